@@ -1,0 +1,61 @@
+use std::time::Duration;
+
+use anyhow::{bail, ensure};
+use toolgate_domain::{Claims, Username};
+use toolgate_service::Config;
+
+use crate::storage::{self, Location, Storage};
+
+pub const FILE: &str = "admin-token";
+pub const FIRST_ADMIN: &str = "admin";
+
+/// Make a new admin token, on the server's host
+///
+/// Takes the same --data-dir and --database as the server, which may keep running.
+/// Prints the token and writes it to DIR/admin-token.
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  toolgate admin-token --revoke-others")]
+pub struct AdminToken {
+    #[command(flatten)]
+    storage: Storage,
+    /// Whose token it is; they are created or made an admin if need be
+    #[arg(long, default_value = FIRST_ADMIN)]
+    username: Username,
+    /// Also revoke that user's other personal tokens
+    #[arg(long)]
+    revoke_others: bool,
+}
+
+impl AdminToken {
+    pub async fn run(self) -> anyhow::Result<()> {
+        let data_dir = self.storage.data_dir()?;
+        let location = self.storage.location(&data_dir)?;
+        match &location {
+            Location::Memory => {
+                bail!("a memory store lives in its server; restart that for a new token")
+            }
+            Location::Sqlite(file) => ensure!(
+                file.exists(),
+                "there is no database at {}; give the --data-dir or --database that the server uses",
+                file.display()
+            ),
+            Location::Postgres(_) => {}
+        }
+        let signer =
+            self.storage.signer(&data_dir, Claims::DEFAULT_ISSUER, Claims::DEFAULT_AUDIENCE)?;
+        let service = storage::service(
+            &location,
+            signer,
+            &Config { rate_limit: None, token_life: Duration::ZERO },
+        )?;
+        storage::load(&service, &location).await?;
+
+        let (draft, file) = (data_dir.draft()?, data_dir.file(FILE));
+        let token = service.make_admin_token(&self.username, self.revoke_others).await?;
+        service.close().await;
+        draft.replace(&file, &format!("{}\n", token.secret))?;
+        eprintln!("Made a token for {} and wrote it to {}.", self.username, file.display());
+        println!("{}", token.secret);
+        Ok(())
+    }
+}

@@ -1,0 +1,41 @@
+//! The `toolgate` executable: reads configuration, picks adapters, starts and stops.
+
+mod admin_token;
+mod data_dir;
+mod logging;
+mod serve;
+mod storage;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// Policy server for AI agents' tool calls.
+#[derive(Parser)]
+#[command(name = "toolgate", version)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Serve(serve::Serve),
+    AdminToken(admin_token::AdminToken),
+}
+
+pub fn main() -> ExitCode {
+    let outcome = match Arguments::parse().command {
+        Command::Serve(serve) => block_on(serve.run()),
+        Command::AdminToken(admin_token) => block_on(admin_token.run()),
+    };
+    outcome.unwrap_or_else(|error| {
+        eprintln!("error: {error:#}");
+        ExitCode::from(if error.is::<toolgate_policy_file::Error>() { 2 } else { 1 })
+    })
+}
+
+fn block_on(work: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<ExitCode> {
+    tokio::runtime::Runtime::new()?.block_on(work)?;
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,152 @@
+use std::cell::Cell;
+use std::io::Write;
+use std::net::SocketAddr;
+use std::num::NonZeroU32;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::Context;
+use tokio::net::TcpListener;
+use toolgate_domain::{Claims, Overwrite, ScopePath};
+use toolgate_policy_file::{Fault, PolicyFile};
+use toolgate_service::{Config, Error, Service};
+
+use crate::admin_token;
+use crate::logging::Logging;
+use crate::storage::{self, Storage};
+
+/// Run the server
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  toolgate serve --policy examples/acme.toml")]
+pub struct Serve {
+    /// Address and port; port 0 picks a free one
+    #[arg(long, env = "TOOLGATE_LISTEN", default_value = "127.0.0.1:8484", value_name = "ADDR")]
+    listen: String,
+    #[command(flatten)]
+    storage: Storage,
+    /// Requests a second for each token; 0 turns the limit off
+    #[arg(long, env = "TOOLGATE_RATE_LIMIT", default_value_t = 2000, value_name = "N")]
+    rate_limit: u32,
+    /// Policy file to apply if it is new or has changed; repeat it, or separate names with commas
+    #[arg(long, env = "TOOLGATE_POLICY", value_name = "FILE", value_delimiter = ',', num_args = 1..)]
+    policy: Vec<PathBuf>,
+    /// Make each --policy scope match its file, even if that undoes edits made in other ways
+    #[arg(long, env = "TOOLGATE_OVERWRITE_EDITS", value_parser = clap::builder::BoolishValueParser::new())]
+    overwrite_edits: bool,
+    /// Seconds that a signed policy token lives
+    #[arg(long, env = "TOOLGATE_TOKEN_TTL", default_value_t = 900, value_name = "SECONDS")]
+    #[arg(value_parser = clap::value_parser!(u64).range(1..=86_400))]
+    token_ttl: u64,
+    /// The tokens' `iss`
+    #[arg(long, env = "TOOLGATE_ISSUER", default_value = Claims::DEFAULT_ISSUER)]
+    issuer: String,
+    /// The tokens' `aud`
+    #[arg(long, env = "TOOLGATE_AUDIENCE", default_value = Claims::DEFAULT_AUDIENCE)]
+    audience: String,
+    #[command(flatten)]
+    logging: Logging,
+}
+
+impl Serve {
+    pub async fn run(self) -> anyhow::Result<()> {
+        self.logging.start()?;
+        let files = PolicyFile::read_all(&self.policy)?;
+        let listener = TcpListener::bind(&self.listen).await.with_context(|| {
+            format!("cannot listen on {}; choose another ADDRESS:PORT with --listen", self.listen)
+        })?;
+        let address = listener.local_addr()?;
+        let data_dir = self.storage.data_dir()?;
+        let location = self.storage.location(&data_dir)?;
+        let config = Config {
+            rate_limit: NonZeroU32::new(self.rate_limit),
+            token_life: Duration::from_secs(self.token_ttl),
+        };
+        let signer = self.storage.signer(&data_dir, &self.issuer, &self.audience)?;
+        let service = storage::service(&location, signer, &config)?;
+
+        // Listen at once, so that probes and clients get 503 and not a refused connection.
+        let routes =
+            toolgate_rest::routes(service.clone()).merge(toolgate_graphql::routes(service.clone()));
+        let mut server = tokio::spawn(toolgate_http::serve(listener, routes, stop_signal()?));
+        let start = async {
+            storage::load(&service, &location).await?;
+            let token_file = data_dir.file(admin_token::FILE);
+            let draft = data_dir.draft()?;
+            let first = service.make_first_admin(&admin_token::FIRST_ADMIN.parse()?).await?;
+            if let Some(token) = &first {
+                draft.replace(&token_file, &format!("{}\n", token.secret))?;
+            }
+            let example =
+                files.first().map_or_else(ScopePath::instance, |file| file.document.scope.clone());
+            self.apply(&service, files).await?;
+            service.open();
+            tracing::info!(%address, store = location.describe(), "serving");
+            // Nobody may be reading.
+            let _ = std::io::stdout()
+                .write_all(banner(address, &location.describe(), &token_file, &example).as_bytes());
+            anyhow::Ok(())
+        };
+        tokio::select! {
+            started = start => started?,
+            stopped = &mut server => return Ok(stopped?),
+        }
+        server.await?;
+        let _ = tokio::time::timeout(Duration::from_secs(5), service.close()).await;
+        tracing::info!("stopped");
+        Ok(())
+    }
+
+    /// Applies all the files in one commit, or none.
+    async fn apply(&self, service: &Service, files: Vec<PolicyFile>) -> anyhow::Result<()> {
+        let overwrite = if self.overwrite_edits { Overwrite::Allow } else { Overwrite::Refuse };
+        let current = Cell::new("");
+        let applied = service.edit_as_operator(|plan| {
+            files.iter().try_for_each(|file| {
+                current.set(&file.name);
+                plan.apply_changed_document(&file.document, overwrite)
+            })
+        });
+        match applied.await {
+            Err(Error::Refused(refusal)) => {
+                let fault =
+                    Fault { file: current.get().into(), line: None, message: refusal.to_string() };
+                Err(toolgate_policy_file::Error(vec![fault]).into())
+            }
+            other => other.context("cannot apply the policy files"),
+        }
+    }
+}
+
+fn banner(address: SocketAddr, store: &str, token_file: &Path, example: &ScopePath) -> String {
+    let heading = format!("Toolgate is listening on http://{address}\n  Store:       {store}\n");
+    if !token_file.exists() {
+        return heading;
+    }
+    let token_file = token_file.display().to_string();
+    let in_shell = token_file.replace('\'', r"'\''");
+    format!(
+        r#"{heading}  Admin token: {token_file}
+
+Try it:
+  curl -s http://{address}/graphql -H "Authorization: Bearer $(cat '{in_shell}')" \
+    -d '{{"query": "{{ aiToolRules(fullPath: \"{example}\", actionType: DESTROY) {{ nodes {{ id localAccess }} }} }}"}}'
+"#
+    )
+}
+
+/// Completes at Ctrl-C or, on Unix, SIGTERM.
+fn stop_signal() -> std::io::Result<impl Future<Output = ()> + use<>> {
+    #[cfg(unix)]
+    let mut terminate = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate())?;
+    Ok(async move {
+        #[cfg(unix)]
+        let terminated = terminate.recv();
+        #[cfg(not(unix))]
+        let terminated = std::future::pending::<()>();
+        tokio::select! {
+            _ = tokio::signal::ctrl_c() => {}
+            _ = terminated => {}
+        }
+        tracing::info!("stopping");
+    })
+}

@@ -1,0 +1,119 @@
+//! Chooses the store and the signing key, and builds the service on them.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, bail};
+use toolgate_jwt::TokenSigner;
+use toolgate_memory::MemoryStore;
+use toolgate_ports::{Store, SystemClock};
+use toolgate_service::{Config, Service};
+
+use crate::data_dir::DataDir;
+
+#[derive(clap::Args)]
+pub struct Storage {
+    /// Folder for the keys, the admin token and the default database [default: ~/.local/share/toolgate]
+    #[arg(long, env = "TOOLGATE_DATA_DIR", value_name = "DIR")]
+    data_dir: Option<PathBuf>,
+    /// postgres://…, sqlite:PATH or memory: [default: SQLite in the data folder]
+    #[arg(long, env = "TOOLGATE_DATABASE", value_name = "URL", hide_env_values = true)]
+    database: Option<String>,
+    /// PEM private key, P-256 or RSA [default: one made in the data folder]
+    #[arg(long, env = "TOOLGATE_SIGNING_KEY", value_name = "FILE")]
+    signing_key: Option<PathBuf>,
+}
+
+pub enum Location<'a> {
+    Memory,
+    Sqlite(PathBuf),
+    Postgres(&'a str),
+}
+
+impl Location<'_> {
+    /// For people: a URL loses its user, password and options.
+    pub fn describe(&self) -> String {
+        match self {
+            Self::Memory => "memory (everything is lost when the server stops)".into(),
+            Self::Sqlite(file) => format!("SQLite at {}", file.display()),
+            Self::Postgres(url) => format!("PostgreSQL at {}", toolgate_postgres::address(url)),
+        }
+    }
+
+    fn store(&self) -> anyhow::Result<Arc<dyn Store>> {
+        Ok(match self {
+            Self::Memory => Arc::new(MemoryStore::default()),
+            Self::Sqlite(file) => {
+                create_private(file).with_context(|| format!("cannot open {}", file.display()))?;
+                Arc::new(toolgate_sqlite::open(file))
+            }
+            Self::Postgres(url) => {
+                Arc::new(toolgate_postgres::open(url).context("bad --database URL")?)
+            }
+        })
+    }
+}
+
+/// SQLite would make the file, and its journal after it, readable by everyone.
+fn create_private(file: &Path) -> std::io::Result<()> {
+    let mut options = std::fs::OpenOptions::new();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options.create(true).append(true).open(file).map(drop)
+}
+
+impl Storage {
+    pub fn data_dir(&self) -> anyhow::Result<DataDir> {
+        DataDir::open(self.data_dir.as_deref())
+    }
+
+    pub fn location(&self, data_dir: &DataDir) -> anyhow::Result<Location<'_>> {
+        let Some(url) = self.database.as_deref().map(str::trim) else {
+            return Ok(Location::Sqlite(data_dir.file("toolgate.db")));
+        };
+        let (scheme, rest) = url.split_once(':').unwrap_or((url, ""));
+        Ok(match (scheme.to_ascii_lowercase().as_str(), rest.strip_prefix("//").unwrap_or(rest)) {
+            ("memory", "") => Location::Memory,
+            ("sqlite", path) if !["", ":memory:"].contains(&path) => {
+                Location::Sqlite(std::path::absolute(path)?)
+            }
+            ("postgres" | "postgresql", _) => Location::Postgres(url),
+            _ => bail!(
+                "--database must be postgres://USER:PASSWORD@HOST/NAME, sqlite:PATH or memory:"
+            ),
+        })
+    }
+
+    pub fn signer(
+        &self,
+        data_dir: &DataDir,
+        issuer: &str,
+        audience: &str,
+    ) -> anyhow::Result<TokenSigner> {
+        const NAME: &str = "signing-key.pem";
+        let pem = match &self.signing_key {
+            Some(file) => {
+                std::fs::read(file).with_context(|| format!("cannot read {}", file.display()))?
+            }
+            None => data_dir.secret(NAME, || Ok(toolgate_jwt::generate_key()?))?,
+        };
+        let file = self.signing_key.clone().unwrap_or_else(|| data_dir.file(NAME));
+        TokenSigner::new(&pem, issuer, audience).with_context(|| file.display().to_string())
+    }
+}
+
+pub fn service(
+    location: &Location,
+    signer: TokenSigner,
+    config: &Config,
+) -> anyhow::Result<Arc<Service>> {
+    Ok(Service::new(location.store()?, Arc::new(signer), Arc::new(SystemClock), config))
+}
+
+pub async fn load(service: &Service, location: &Location<'_>) -> anyhow::Result<()> {
+    let hint = "check --database, and that the database is running and can be written";
+    service
+        .load()
+        .await
+        .with_context(|| format!("cannot load from {} ({hint})", location.describe()))
+}

@@ -1,0 +1,58 @@
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    ActionType, Credential, Digest, Holder, Revision, Role, Rule, RuleId, ScopeKind, ScopePath,
+    Settings, ToolName, User, Username,
+};
+
+/// One step from one [`World`](crate::World) to the next. A store writes it; a replica replays it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Change {
+    CreateScope {
+        path: ScopePath,
+        kind: ScopeKind,
+        created_in: Revision,
+    },
+    /// Takes with it everything below, with all rules, members and MCP tools.
+    DeleteScope {
+        path: ScopePath,
+    },
+    SetSettings {
+        path: ScopePath,
+        settings: Settings,
+    },
+    /// Notes what a policy file made of the scope, so that later edits can be told from it.
+    MarkApplied {
+        path: ScopePath,
+        digest: Digest,
+    },
+    PutRule {
+        holder: Holder,
+        rule: Arc<Rule>,
+    },
+    DeleteRule {
+        holder: Holder,
+        id: RuleId,
+    },
+    /// Registers the tool, or with no action type removes it.
+    SetMcpTool {
+        path: ScopePath,
+        name: ToolName,
+        action_type: Option<ActionType>,
+    },
+    PutUser {
+        user: User,
+    },
+    /// Gives the role, or with none removes the member.
+    SetMember {
+        path: ScopePath,
+        username: Username,
+        role: Option<Role>,
+    },
+    PutCredential {
+        credential: Arc<Credential>,
+    },
+}

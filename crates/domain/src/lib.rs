@@ -1,0 +1,66 @@
+//! Toolgate's model and its one resolver. Synchronous, with no I/O; time is passed in.
+//!
+//! - [`Policy`] is the chain of rules above one scope, and resolves tools to verdicts.
+//! - [`World`] is everything that a verdict or a permission depends on, at one revision.
+//! - [`Plan`] checks an edit against a `World` and turns it into [`Change`]s and audit events.
+
+mod access;
+mod audit;
+mod authority;
+pub mod catalogue;
+mod change;
+mod claims;
+mod digest;
+mod document;
+mod error;
+mod identity;
+mod layer;
+pub mod limits;
+mod lists;
+mod names;
+mod overview;
+mod path;
+mod plan;
+mod policy;
+mod privilege;
+mod request;
+mod resolve;
+mod rule;
+mod rule_draft;
+mod rule_set;
+mod session;
+mod settings;
+mod world;
+
+pub use access::{Access, Accesses, Basis, Surface, Verdict};
+pub use audit::{AuditEvent, AuditReach};
+pub use authority::Actor;
+pub use catalogue::{ActionType, Tool, ToolSource};
+pub use change::Change;
+pub use claims::Claims;
+pub use digest::Digest;
+pub use document::PolicyDocument;
+pub use error::{Invalid, Refusal, parse_choice};
+pub use identity::{AgentGrant, Credential, Role, User};
+pub use layer::{Holder, Layer};
+pub use lists::{ListStatus, ToolLists};
+pub use names::{ToolName, Username, check_text};
+pub use overview::{SurfaceOverview, ToolFilter, ToolOverview};
+pub use path::{ScopeKind, ScopePath};
+pub use plan::{AccessEdit, Overwrite, Plan, Planned, TokenRequest};
+pub use policy::Policy;
+pub use privilege::{GroupSet, PrivilegeGroup};
+pub use request::{ClientRequest, Context, Mode};
+pub use resolve::{Cause, RuleRef, Ruling};
+pub use rule::{Rule, RuleId, Target};
+pub use rule_draft::{Fault, RuleDraft};
+pub use rule_set::RuleSet;
+pub use session::{Capability, Grant, Session};
+pub use settings::{EffectiveSettings, SettingKey, Settings, Sourced, ToolApproval};
+pub use world::{Account, Scope, World};
+
+/// A moment, in UTC. Stores keep milliseconds.
+pub type Timestamp = chrono::DateTime<chrono::Utc>;
+
+/// Counts committed changes to an instance.
+pub type Revision = i64;

@@ -1,0 +1,37 @@
+//! Every limit on input, in one place. `docs/limits.md` lists them for users.
+
+use std::time::Duration;
+
+const HOUR: u64 = 60 * 60;
+const DAY: u64 = 24 * HOUR;
+
+pub const GROUP_DEPTH: usize = 20;
+pub const PATH_CHARS: usize = 2048;
+pub const NAME_CHARS: usize = 255;
+pub const REASON_CHARS: usize = 1000;
+pub const BULK_RULES: usize = 100;
+pub const MCP_TOOLS_PER_GROUP: usize = 5000;
+pub const LIVE_TOKENS_PER_USER: usize = 1000;
+pub const PAGE_SIZE: usize = 1000;
+pub const DEFAULT_PAGE_SIZE: usize = 100;
+pub const POLICY_FILE_BYTES: usize = 64 << 20;
+
+pub const DEFAULT_TOKEN_LIFE: Duration = Duration::from_secs(90 * DAY);
+pub const TOKEN_LIFE: Duration = Duration::from_secs(366 * DAY);
+/// A session ends this long after its last turn.
+pub const SESSION_IDLE: Duration = Duration::from_secs(DAY);
+
+pub const SESSION_BODY_BYTES: usize = 64 << 10;
+pub const GRAPHQL_BODY_BYTES: usize = 1 << 20;
+/// Above the 13 levels of the usual introspection query.
+pub const GRAPHQL_DEPTH: usize = 20;
+pub const GRAPHQL_NESTING: usize = 48;
+pub const GRAPHQL_COMPLEXITY: usize = 20_000;
+pub const HEADER_READ_TIME: Duration = Duration::from_secs(30);
+pub const BODY_READ_TIME: Duration = Duration::from_secs(30);
+
+/// How long an agent's request waits for the store before it is answered degraded.
+pub const STORE_DEADLINE: Duration = Duration::from_millis(1500);
+/// Records waiting for their group commit.
+pub const RECORD_QUEUE: usize = 8192;
+pub const CACHED_SESSIONS: usize = 50_000;

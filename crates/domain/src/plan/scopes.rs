@@ -1,0 +1,88 @@
+use std::sync::Arc;
+
+use super::Plan;
+use crate::authority::NO_SCOPE;
+use crate::{
+    ActionType, Change, Credential, Refusal, ScopeKind, ScopePath, Settings, ToolName, limits,
+};
+
+impl Plan {
+    /// Makes a group or a project. That takes an Owner of its parent.
+    pub fn create_scope(&mut self, path: &ScopePath, kind: ScopeKind) -> Result<(), Refusal> {
+        let parent = path.parent().unwrap_or_else(ScopePath::instance);
+        let parent = self.world.writable(&self.actor, &parent)?;
+        let fault = if let Some(existing) = self.world.scope(path.as_str()) {
+            format!("the {} {path} already exists", existing.kind)
+        } else if parent.kind == ScopeKind::Project {
+            format!("{} is a project, and nothing can be made inside a project", parent.path)
+        } else if kind == ScopeKind::Project && parent.path.is_instance() {
+            format!("a project belongs in a group: write it as <group>/{path}")
+        } else if kind == ScopeKind::Group && path.depth() > limits::GROUP_DEPTH {
+            format!("groups nest at most {} deep", limits::GROUP_DEPTH)
+        } else {
+            let created_in = self.world.revision;
+            return self.push(Change::CreateScope { path: path.clone(), kind, created_in });
+        };
+        Err(Refusal::Value(fault))
+    }
+
+    /// Deletes a scope with all below it, and revokes the agent tokens bound there.
+    pub fn delete_scope(&mut self, path: &ScopePath, kind: ScopeKind) -> Result<(), Refusal> {
+        let parent = path.parent().ok_or(NO_SCOPE)?;
+        self.world.writable(&self.actor, &parent)?;
+        self.world.scope(path.as_str()).filter(|scope| scope.kind == kind).ok_or(NO_SCOPE)?;
+
+        // Deleting a scope and making it again would shed its stricter settings.
+        let inherited = self.world.policy(&parent, None);
+        for scope in self.world.subtree(path).filter(|s| s.layer.settings != Settings::default()) {
+            let own = self.world.policy(&scope.path, None);
+            if let Some(key) = inherited.settings().loosened_value(own.settings()) {
+                let what = || format!("deleting {}, which has a stricter {key},", scope.path);
+                self.require_loosening(&scope.path, what)?;
+            }
+        }
+
+        let is_bound_here = |credential: &&Arc<Credential>| {
+            let bound = credential.agent.as_ref().and_then(|grant| grant.scope.as_ref());
+            bound.is_some_and(|bound| path.contains(bound))
+        };
+        let bound: Vec<_> = self.world.credentials().filter(is_bound_here).cloned().collect();
+        for credential in bound {
+            self.revoke(&credential)?;
+        }
+        self.push(Change::DeleteScope { path: path.clone() })
+    }
+
+    /// Adds an MCP tool to the catalogue of a group and all below it.
+    pub fn register_mcp_tool(
+        &mut self,
+        path: &ScopePath,
+        name: &str,
+        action_type: ActionType,
+    ) -> Result<(), Refusal> {
+        let scope = self.world.writable(&self.actor, path)?;
+        let name: ToolName = name.parse()?;
+        let tools = &scope.layer.mcp_tools;
+        let fault = if name.mcp_server().is_none() {
+            format!("{name} is not an MCP tool name: write mcp__<server>__<tool>")
+        } else if scope.kind == ScopeKind::Project {
+            format!("MCP tools are registered for a group, and {path} is a project")
+        } else if tools.len() >= limits::MCP_TOOLS_PER_GROUP && !tools.contains_key(&name) {
+            format!("{path} already has {} MCP tools; remove some first", tools.len())
+        } else {
+            let action_type = Some(action_type);
+            return self.push(Change::SetMcpTool { path: path.clone(), name, action_type });
+        };
+        Err(Refusal::Value(fault))
+    }
+
+    /// Takes an MCP tool out of the catalogue. Asks and denies on it still hold; allows lapse.
+    pub fn unregister_mcp_tool(&mut self, path: &ScopePath, name: &str) -> Result<(), Refusal> {
+        let scope = self.world.writable(&self.actor, path)?;
+        let name: ToolName = name.parse()?;
+        if !scope.layer.mcp_tools.contains_key(&name) {
+            return Err(Refusal::UnknownTool(format!("{name} is not registered at {path}")));
+        }
+        self.push(Change::SetMcpTool { path: path.clone(), name, action_type: None })
+    }
+}

@@ -1,0 +1,223 @@
+//! The resolver: the admin's rule if there is one, else the default; auto mode may turn a
+//! default ask into allow; the client can only shrink the result.
+
+use std::sync::Arc;
+
+use crate::names::mcp_server_of;
+use crate::rule_set::Index;
+use crate::{
+    Access, Basis, Context, Holder, Mode, Policy, PrivilegeGroup, Rule, ScopePath, Surface, Target,
+    Tool, Verdict,
+};
+
+/// A rule and whose it is.
+#[derive(Debug, Clone, Copy)]
+pub struct RuleRef<'p> {
+    pub holder: &'p Holder,
+    pub rule: &'p Rule,
+    /// What the rule says on the surface in question.
+    pub access: Access,
+}
+
+/// Why a verdict is what it is.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Cause {
+    Rule,
+    Default,
+    /// The tool is not in the catalogue, so no default allows it.
+    Uncatalogued,
+    AutoMode,
+    /// It would be allowed, but the client asked to be prompted for its group.
+    ClientPrompts,
+    NotOffered,
+    Degraded,
+}
+
+/// A verdict with what decided it.
+#[derive(Debug, Clone, Copy)]
+pub struct Ruling<'p> {
+    pub verdict: Verdict,
+    pub cause: Cause,
+    pub rule: Option<RuleRef<'p>>,
+    /// The scope whose rule or setting decided; none for a shipped default.
+    pub scope: Option<&'p ScopePath>,
+    /// An ask that became a deny because nobody is there to answer.
+    pub unattended: bool,
+}
+
+impl<'p> Ruling<'p> {
+    fn new(verdict: Verdict, cause: Cause) -> Self {
+        Self { verdict, cause, rule: None, scope: None, unattended: false }
+    }
+
+    fn by_rule(verdict: Verdict, rule: RuleRef<'p>) -> Self {
+        Self { rule: Some(rule), scope: rule.holder.scope(), ..Self::new(verdict, Cause::Rule) }
+    }
+
+    pub fn basis(&self) -> Basis {
+        match self.cause {
+            Cause::Rule => Basis::Rule,
+            Cause::Default | Cause::Uncatalogued | Cause::ClientPrompts => Basis::Default,
+            Cause::AutoMode => Basis::AutoMode,
+            Cause::NotOffered => Basis::NotOffered,
+            Cause::Degraded => Basis::Degraded,
+        }
+    }
+}
+
+/// A tool name, placed in the catalogue.
+pub(crate) struct Subject<'a> {
+    pub name: &'a str,
+    pub group: PrivilegeGroup,
+    pub catalogued: bool,
+    position: Option<u16>,
+    /// Empty for a built-in tool.
+    lower_case: String,
+}
+
+impl<'a> Subject<'a> {
+    pub fn catalogued(tool: &Tool<'a>) -> Self {
+        let Tool { name, group, position, .. } = *tool;
+        let lower_case = if position.is_some() { String::new() } else { name.to_ascii_lowercase() };
+        Self { name, group, catalogued: true, position, lower_case }
+    }
+
+    pub fn uncatalogued(name: &'a str) -> Self {
+        let (group, lower_case) = (PrivilegeGroup::RunMcpTools, name.to_ascii_lowercase());
+        Self { name, group, catalogued: false, position: None, lower_case }
+    }
+
+    /// One scope's rules on this tool, most specific first.
+    pub fn rules_in<'i>(&self, index: &'i Index) -> [&'i [Arc<Rule>]; 3] {
+        let on_group = index.on_group(self.group);
+        match (self.position, mcp_server_of(&self.lower_case)) {
+            (Some(position), _) => [index.on_built_in(position), &[], on_group],
+            (None, Some(server)) => {
+                [index.on_mcp_tool(&self.lower_case), index.on_server(server), on_group]
+            }
+            (None, None) => [&[], &[], on_group],
+        }
+    }
+
+    /// Restrictions reach every spelling and every stranger; an allow reaches only what it names.
+    fn can_be_allowed_by(&self, rule: &Rule) -> bool {
+        match &rule.target {
+            _ if self.position.is_some() => true,
+            Target::Tool(name) => self.catalogued && name.as_str() == self.name,
+            _ => mcp_server_of(self.name).is_some(),
+        }
+    }
+}
+
+/// The stricter of two; the first on a tie, so that the highest scope is the one named.
+fn stricter<'p>(a: Option<RuleRef<'p>>, b: Option<RuleRef<'p>>) -> Option<RuleRef<'p>> {
+    if b.map(|rule| rule.access) > a.map(|rule| rule.access) { b } else { a }
+}
+
+impl Policy {
+    /// The verdict for a tool, whatever its arguments.
+    pub fn resolve(&self, tool: &str, context: &Context) -> Ruling<'_> {
+        self.resolve_subject(&self.subject(tool), context)
+    }
+
+    pub(crate) fn subject<'a>(&'a self, name: &'a str) -> Subject<'a> {
+        self.tool(name).map_or_else(|| Subject::uncatalogued(name), |t| Subject::catalogued(&t))
+    }
+
+    pub(crate) fn resolve_subject(&self, subject: &Subject, context: &Context) -> Ruling<'_> {
+        let rule = self.deciding_rule(subject, context, self.layers().len());
+        self.conclude(subject, rule, context)
+    }
+
+    /// The rule that decides among the first `depth` layers: any deny, else the strictest of
+    /// each layer's most specific.
+    pub(crate) fn deciding_rule(
+        &self,
+        subject: &Subject,
+        context: &Context,
+        depth: usize,
+    ) -> Option<RuleRef<'_>> {
+        let mut deciding = None;
+        for layer in self.layers().iter().take(depth).filter(|layer| !layer.rules.is_empty()) {
+            let mut speaks = None;
+            for rules in subject.rules_in(layer.rules.index()) {
+                let mut strictest = None;
+                for rule in rules.iter().filter(|rule| !rule.audit_only) {
+                    let Some(access) = rule.says(context.surface, context.now) else { continue };
+                    let found = Some(RuleRef { holder: &layer.holder, rule, access });
+                    match access {
+                        Access::Deny => return found,
+                        Access::Allow if !subject.can_be_allowed_by(rule) => {}
+                        _ => strictest = stricter(strictest, found),
+                    }
+                }
+                speaks = speaks.or(strictest);
+            }
+            deciding = stricter(deciding, speaks);
+        }
+        deciding
+    }
+
+    /// Takes the deciding rule, or none, through the default, auto mode and the client's request.
+    pub(crate) fn conclude<'p>(
+        &'p self,
+        subject: &Subject,
+        rule: Option<RuleRef<'p>>,
+        context: &Context,
+    ) -> Ruling<'p> {
+        let mut ruling = match rule {
+            Some(rule) if rule.access == Access::Deny => {
+                return Ruling::by_rule(Verdict::Deny, rule);
+            }
+            _ if !context.request.offered().contains(subject.group) => {
+                return Ruling::new(Verdict::Deny, Cause::NotOffered);
+            }
+            _ if context.degraded => Ruling::new(Verdict::Ask, Cause::Degraded),
+            Some(rule) if rule.access == Access::Allow => Ruling::by_rule(Verdict::Allow, rule),
+            Some(rule) if rule.access == Access::Ask => Ruling::by_rule(Verdict::Ask, rule),
+            Some(rule) => self.promote(Ruling::by_rule(Verdict::Ask, rule), subject, context),
+            None => self.promote(self.default_for(subject), subject, context),
+        };
+        if ruling.verdict == Verdict::Allow && !context.request.unprompted.contains(subject.group) {
+            ruling = Ruling::new(Verdict::Ask, Cause::ClientPrompts);
+        }
+        if ruling.verdict == Verdict::Ask && context.surface == Surface::Background {
+            ruling = Ruling { verdict: Verdict::Deny, unattended: true, ..ruling };
+        }
+        ruling
+    }
+
+    pub(crate) fn default_for(&self, subject: &Subject) -> Ruling<'_> {
+        if !subject.catalogued {
+            return Ruling::new(Verdict::Ask, Cause::Uncatalogued);
+        }
+        let harmless =
+            matches!(subject.group, PrivilegeGroup::ReadOnlyGitlab | PrivilegeGroup::AgentInternal);
+        let asks = self.settings().asks_by_default() && !harmless;
+        let verdict = if asks { Verdict::Ask } else { Verdict::Allow };
+        let scope = self.settings().tool_approval.set_by.as_ref();
+        Ruling { scope, ..Ruling::new(verdict, Cause::Default) }
+    }
+
+    fn promote<'p>(
+        &'p self,
+        ruling: Ruling<'p>,
+        subject: &Subject,
+        context: &Context,
+    ) -> Ruling<'p> {
+        let settings = self.settings();
+        let engaged = match context.surface {
+            Surface::Web => false,
+            Surface::Local => context.request.mode == Mode::Auto,
+            Surface::Background => settings.auto_mode_unattended.value,
+        };
+        let consented =
+            settings.auto_mode.value && settings.auto_mode_groups.value.contains(subject.group);
+        let built_in = subject.position.is_some();
+        if ruling.verdict == Verdict::Ask && engaged && consented && built_in {
+            let scope = settings.auto_mode.set_by.as_ref();
+            return Ruling { verdict: Verdict::Allow, cause: Cause::AutoMode, scope, ..ruling };
+        }
+        ruling
+    }
+}

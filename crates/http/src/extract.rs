@@ -1,0 +1,56 @@
+use std::sync::Arc;
+
+use axum::body::{Body, HttpBody};
+use axum::extract::FromRequestParts;
+use axum::http::request::Parts;
+use axum::http::{StatusCode, header};
+use http_body_util::{BodyExt, LengthLimitError, Limited};
+use serde::de::DeserializeOwned;
+use toolgate_domain::limits;
+use toolgate_service::{Caller, Service};
+
+use crate::Problem;
+
+/// The bearer of a live token. Extracted before the body is read.
+pub struct Authenticated(pub Caller);
+
+impl FromRequestParts<Arc<Service>> for Authenticated {
+    type Rejection = Problem;
+
+    async fn from_request_parts(
+        parts: &mut Parts,
+        service: &Arc<Service>,
+    ) -> Result<Self, Problem> {
+        let value = parts.headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok());
+        let bearer = value.and_then(|value| value.split_once(' '));
+        let bearer = bearer.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
+        Ok(Self(service.authenticate(bearer.map_or("", |(_, secret)| secret.trim())).await?))
+    }
+}
+
+/// Reads a JSON body of at most `limit` bytes, whatever content type it claims.
+pub async fn read_json<T: DeserializeOwned>(body: Body, limit: usize) -> Result<T, Problem> {
+    let too_large = || {
+        Problem::new(
+            StatusCode::PAYLOAD_TOO_LARGE,
+            format!("the body is over the limit of {limit} bytes"),
+        )
+    };
+    let malformed = |detail: String| Problem::new(StatusCode::BAD_REQUEST, detail);
+    if body.size_hint().lower() > limit as u64 {
+        return Err(too_large());
+    }
+    let read = tokio::time::timeout(limits::BODY_READ_TIME, Limited::new(body, limit).collect());
+    let bytes = match read.await {
+        Ok(Ok(collected)) => collected.to_bytes(),
+        Ok(Err(error)) if error.is::<LengthLimitError>() => return Err(too_large()),
+        Ok(Err(error)) => return Err(malformed(format!("the body could not be read: {error}"))),
+        Err(_) => {
+            return Err(Problem::new(StatusCode::REQUEST_TIMEOUT, "the body came too slowly"));
+        }
+    };
+    let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
+    serde_json::from_slice(json).map_err(|error| {
+        malformed(format!("the body is not the JSON that this route takes: {error}"))
+    })
+}

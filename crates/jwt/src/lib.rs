@@ -1,0 +1,102 @@
+//! Signs policy tokens: ES256, or RS256 if the key is RSA.
+
+use aws_lc_rs::signature::{ECDSA_P256_SHA256_FIXED_SIGNING, EcdsaKeyPair};
+use jsonwebtoken::jwk::{Jwk, JwkSet, PublicKeyUse, ThumbprintHash};
+use jsonwebtoken::{Algorithm, EncodingKey, Header};
+use toolgate_domain::{Claims, Grant};
+use toolgate_ports::{SignError, Signer};
+use uuid::Uuid;
+
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "not a usable signing key ({0}); it must be an unencrypted PEM private key: \
+     P-256 in PKCS #8 form, or RSA of at least 2048 bits"
+)]
+pub struct KeyError(String);
+
+/// A new P-256 private key, as PEM.
+pub fn generate_key() -> Result<String, SignError> {
+    let pair = EcdsaKeyPair::generate(&ECDSA_P256_SHA256_FIXED_SIGNING);
+    let der = pair.and_then(|pair| pair.to_pkcs8v1()).map_err(|e| SignError(e.to_string()))?;
+    Ok(pem::encode(&pem::Pem::new("PRIVATE KEY", der.as_ref())))
+}
+
+pub struct TokenSigner {
+    key: EncodingKey,
+    header: Header,
+    public_keys: String,
+    issuer: String,
+    audience: String,
+}
+
+impl TokenSigner {
+    pub fn new(pem: &[u8], issuer: &str, audience: &str) -> Result<Self, KeyError> {
+        Self::try_new(pem, issuer, audience).map_err(|error| KeyError(error.to_string()))
+    }
+
+    fn try_new(pem: &[u8], issuer: &str, audience: &str) -> jsonwebtoken::errors::Result<Self> {
+        let (key, algorithm) = match EncodingKey::from_rsa_pem(pem) {
+            Ok(key) => (key, Algorithm::RS256),
+            Err(_) => (EncodingKey::from_ec_pem(pem)?, Algorithm::ES256),
+        };
+        let mut public = Jwk::from_encoding_key(&key, algorithm)?;
+        let kid = Some(public.thumbprint(ThumbprintHash::SHA256)?);
+        public.common.key_id = kid.clone();
+        public.common.public_key_use = Some(PublicKeyUse::Signature);
+        Ok(Self {
+            key,
+            header: Header { typ: Some(Claims::TYPE.into()), kid, ..Header::new(algorithm) },
+            public_keys: serde_json::to_string(&JwkSet { keys: vec![public] })?,
+            issuer: issuer.into(),
+            audience: audience.into(),
+        })
+    }
+}
+
+impl Signer for TokenSigner {
+    fn sign(&self, grant: &Grant) -> Result<String, SignError> {
+        let claims = Claims::new(grant, &self.issuer, &self.audience, Uuid::now_v7());
+        jsonwebtoken::encode(&self.header, &claims, &self.key).map_err(|e| SignError(e.to_string()))
+    }
+
+    fn public_keys(&self) -> String {
+        self.public_keys.clone()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use aws_lc_rs::encoding::AsDer;
+    use aws_lc_rs::rsa::{KeyPair, KeySize};
+    use aws_lc_rs::signature::ECDSA_P384_SHA384_FIXED_SIGNING;
+
+    use super::*;
+
+    fn published(pem: &str) -> Result<serde_json::Value, KeyError> {
+        let keys = TokenSigner::new(pem.as_bytes(), "iss", "aud")?.public_keys();
+        Ok(serde_json::from_str::<serde_json::Value>(&keys).unwrap()["keys"][0].take())
+    }
+
+    fn as_pem(der: &[u8]) -> String {
+        pem::encode(&pem::Pem::new("PRIVATE KEY", der))
+    }
+
+    #[test]
+    fn the_key_chooses_the_algorithm_and_stays_private() {
+        let rsa = as_pem(KeyPair::generate(KeySize::Rsa2048).unwrap().as_der().unwrap().as_ref());
+        for (pem, algorithm) in [(generate_key().unwrap(), "ES256"), (rsa, "RS256")] {
+            let key = published(&pem).unwrap();
+            assert_eq!(key["alg"], algorithm);
+            assert_eq!(key["kid"], published(&pem.replace("\r\n", "\n")).unwrap()["kid"]);
+            assert_eq!(key.get("d"), None);
+        }
+    }
+
+    #[test]
+    fn other_keys_are_refused_at_once() {
+        let p384 = EcdsaKeyPair::generate(&ECDSA_P384_SHA384_FIXED_SIGNING).unwrap();
+        for pem in ["", "text", &as_pem(b"junk"), &as_pem(p384.to_pkcs8v1().unwrap().as_ref())] {
+            assert!(published(pem).unwrap_err().to_string().contains("P-256"));
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! A store that lives and dies with the process, for tests and trials.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use async_trait::async_trait;
+use toolgate_domain::{
+    AuditEvent, AuditReach, Change, Planned, Revision, Session, Timestamp, World,
+};
+use toolgate_ports::{
+    AuditQuery, Commit, Delta, Entry, Numbered, Page, Store, StoreError, admit_entries,
+};
+use uuid::Uuid;
+
+#[derive(Default)]
+pub struct MemoryStore(Mutex<State>);
+
+#[derive(Default)]
+struct State {
+    world: World,
+    /// The changes that led from each revision to the next.
+    commits: Vec<Vec<Change>>,
+    events: Vec<AuditEvent>,
+    sessions: HashMap<Uuid, Arc<Session>>,
+}
+
+impl MemoryStore {
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+#[async_trait]
+impl Store for MemoryStore {
+    async fn prepare(&self) -> Result<(), StoreError> {
+        Ok(())
+    }
+
+    async fn revision(&self) -> Result<Revision, StoreError> {
+        Ok(self.state().world.revision)
+    }
+
+    async fn load(&self) -> Result<World, StoreError> {
+        Ok(self.state().world.clone())
+    }
+
+    async fn changes_since(&self, revision: Revision) -> Result<Option<Delta>, StoreError> {
+        let state = self.state();
+        let commits = usize::try_from(revision).ok().and_then(|start| state.commits.get(start..));
+        Ok(commits
+            .map(|commits| Delta { revision: state.world.revision, changes: commits.concat() }))
+    }
+
+    async fn commit(&self, planned: &Planned) -> Result<Commit, StoreError> {
+        let mut state = self.state();
+        if planned.world.revision != state.world.revision + 1 {
+            return Ok(Commit::Conflict);
+        }
+        state.world = planned.world.clone();
+        state.commits.push(planned.changes.clone());
+        state.events.extend_from_slice(&planned.events);
+        Ok(Commit::Done)
+    }
+
+    async fn record(&self, entries: &[Entry]) -> Result<Vec<bool>, StoreError> {
+        let mut state = self.state();
+        let stored = entries.iter().filter_map(|entry| state.sessions.get(&entry.session.id));
+        let versions = stored.map(|session| (session.id, session.version)).collect();
+        let admitted = admit_entries(entries, state.world.revision, versions);
+        for (entry, _) in entries.iter().zip(&admitted).filter(|(_, admitted)| **admitted) {
+            if entry.writes_session() {
+                state.sessions.insert(entry.session.id, entry.session.clone());
+            }
+        }
+        Ok(admitted)
+    }
+
+    async fn session(&self, id: Uuid) -> Result<Option<Session>, StoreError> {
+        Ok(self.state().sessions.get(&id).map(|session| Session::clone(session)))
+    }
+
+    async fn audit_events(
+        &self,
+        reach: &AuditReach,
+        query: &AuditQuery,
+    ) -> Result<Vec<Numbered<AuditEvent>>, StoreError> {
+        Ok(newest_first(&self.state().events, query.page, |event| {
+            let wanted = reach.covers(&event.scope, event.revision)
+                && is(&query.actor, &event.actor)
+                && is(&query.action, &event.action);
+            wanted.then_some(event.at)
+        }))
+    }
+
+    async fn close(&self) {}
+}
+
+fn is<T: PartialEq>(wanted: &Option<T>, actual: &T) -> bool {
+    wanted.as_ref().is_none_or(|wanted| wanted == actual)
+}
+
+/// One page of the rows for which `time_if_wanted` gives a time.
+fn newest_first<T: Clone>(
+    rows: &[T],
+    page: Page,
+    time_if_wanted: impl Fn(&T) -> Option<Timestamp>,
+) -> Vec<Numbered<T>> {
+    let in_period =
+        |at| page.from.is_none_or(|from| from <= at) && page.until.is_none_or(|until| at < until);
+    let numbered = rows.iter().enumerate().rev().map(|(index, row)| (index as i64 + 1, row));
+    numbered
+        .filter(|(number, _)| page.below.is_none_or(|below| *number < below))
+        .filter(|(_, row)| time_if_wanted(row).is_some_and(in_period))
+        .take(page.limit)
+        .map(|(number, row)| Numbered { number, item: row.clone() })
+        .collect()
+}

@@ -1,0 +1,48 @@
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use toolgate_domain::{Revision, Session};
+use uuid::Uuid;
+
+/// What one request leaves behind. Writing it is also its freshness check: it is refused if the
+/// policy or the session has moved on from the copy that the answer was made from.
+#[derive(Debug, Clone)]
+pub struct Entry {
+    /// Absent if the policy was already read from the store during this request.
+    pub revision: Option<Revision>,
+    /// The version of the session that was read; 0 if it has not been stored.
+    pub read_version: i64,
+    /// Written if its version is past `read_version`.
+    pub session: Arc<Session>,
+}
+
+impl Entry {
+    /// Stores the session, as it was read and then changed, as its next version.
+    pub fn writing(session: Session) -> Self {
+        let read_version = session.version;
+        let session = Arc::new(Session { version: read_version + 1, ..session });
+        Self { revision: None, read_version, session }
+    }
+    pub fn writes_session(&self) -> bool {
+        self.session.version != self.read_version
+    }
+}
+
+/// Which entries a store at `revision`, holding sessions at `versions`, must write. Each entry
+/// sees the ones before it, so of two writes from one version of a session only the first counts.
+pub fn admit_entries(
+    entries: &[Entry],
+    revision: Revision,
+    mut versions: HashMap<Uuid, i64>,
+) -> Vec<bool> {
+    let admit = |entry: &Entry| {
+        let version = versions.entry(entry.session.id).or_default();
+        let fresh =
+            entry.revision.is_none_or(|read| read == revision) && *version == entry.read_version;
+        if fresh {
+            *version = entry.session.version;
+        }
+        fresh
+    };
+    entries.iter().map(admit).collect()
+}

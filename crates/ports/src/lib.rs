@@ -1,0 +1,43 @@
+//! What the service needs from outside: a store, a signer and a clock.
+//!
+//! Feature `mock` adds `mockall` doubles. Feature `contract` adds the suite that defines a store.
+
+#[cfg(feature = "contract")]
+pub mod contract;
+mod entry;
+mod store;
+
+use chrono::SubsecRound;
+use toolgate_domain::{Grant, Timestamp};
+
+pub use entry::{Entry, admit_entries};
+#[cfg(feature = "mock")]
+pub use store::MockStore;
+pub use store::{AuditQuery, Commit, Delta, Numbered, Page, Store, StoreError};
+
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("cannot sign: {0}")]
+pub struct SignError(pub String);
+
+#[cfg_attr(feature = "mock", mockall::automock)]
+pub trait Signer: Send + Sync {
+    /// The grant as a compact JWT.
+    fn sign(&self, grant: &Grant) -> Result<String, SignError>;
+
+    /// The public keys, as the JSON text of a JWK set.
+    fn public_keys(&self) -> String;
+}
+
+#[cfg_attr(feature = "mock", mockall::automock)]
+pub trait Clock: Send + Sync {
+    /// In whole milliseconds, which every store keeps exactly.
+    fn now(&self) -> Timestamp;
+}
+
+pub struct SystemClock;
+
+impl Clock for SystemClock {
+    fn now(&self) -> Timestamp {
+        chrono::Utc::now().trunc_subsecs(3)
+    }
+}

@@ -1,0 +1,89 @@
+use async_trait::async_trait;
+use toolgate_domain::{
+    AuditEvent, AuditReach, Change, Planned, Revision, Session, Timestamp, World,
+};
+use uuid::Uuid;
+
+use crate::Entry;
+
+/// The text is for the operator's log, never for a client.
+#[derive(Debug, Clone, thiserror::Error)]
+pub enum StoreError {
+    #[error("{0}")]
+    Unavailable(String),
+    #[error("stored data cannot be read: {0}")]
+    Corrupt(String),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Commit {
+    Done,
+    /// Another change came first. Nothing was written.
+    Conflict,
+}
+
+/// The changes that lead from an earlier revision to `revision`.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Delta {
+    pub revision: Revision,
+    pub changes: Vec<Change>,
+}
+
+/// A row of the record, with its place in it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Numbered<T> {
+    pub number: i64,
+    pub item: T,
+}
+
+/// A stretch of the record, newest first.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Page {
+    pub limit: usize,
+    /// Only rows numbered below this.
+    pub below: Option<i64>,
+    /// From this time, inclusive.
+    pub from: Option<Timestamp>,
+    /// Up to this time, exclusive.
+    pub until: Option<Timestamp>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct AuditQuery {
+    pub page: Page,
+    pub actor: Option<String>,
+    pub action: Option<String>,
+}
+
+/// Each call is one transaction, and a write is durable when the call returns.
+#[cfg_attr(feature = "mock", mockall::automock)]
+#[async_trait]
+pub trait Store: Send + Sync {
+    /// Connects and brings the schema up to date. Called once, before all else.
+    async fn prepare(&self) -> Result<(), StoreError>;
+
+    async fn revision(&self) -> Result<Revision, StoreError>;
+
+    /// Everything, at one revision. A row that cannot be decoded fails the load.
+    async fn load(&self) -> Result<World, StoreError>;
+
+    /// What was committed after `revision`, or nothing if the store no longer knows.
+    async fn changes_since(&self, revision: Revision) -> Result<Option<Delta>, StoreError>;
+
+    /// Writes the changes and their audit events, if the plan started from the current revision.
+    async fn commit(&self, planned: &Planned) -> Result<Commit, StoreError>;
+
+    /// Writes each entry that [`admit_entries`](crate::admit_entries) admits, and says which.
+    async fn record(&self, entries: &[Entry]) -> Result<Vec<bool>, StoreError>;
+
+    async fn session(&self, id: Uuid) -> Result<Option<Session>, StoreError>;
+
+    async fn audit_events(
+        &self,
+        reach: &AuditReach,
+        query: &AuditQuery,
+    ) -> Result<Vec<Numbered<AuditEvent>>, StoreError>;
+
+    /// Finishes what is under way and lets go of the database.
+    async fn close(&self);
+}

@@ -1,0 +1,35 @@
+//! The routes that agents and operators' probes call.
+
+mod sessions;
+
+use std::sync::Arc;
+
+use axum::extract::State;
+use axum::http::header;
+use axum::response::IntoResponse;
+use axum::routing::{get, post};
+use axum::{Json, Router};
+use serde_json::{Value, json};
+use toolgate_http::Problem;
+use toolgate_service::Service;
+
+pub fn routes(service: Arc<Service>) -> Router {
+    Router::new()
+        .route("/v1/sessions", post(sessions::open))
+        .route("/v1/sessions/{id}/turns", post(sessions::take_turn))
+        .route("/.well-known/jwks.json", get(public_keys))
+        .route("/healthz", get(async || Json(json!({ "status": "ok" }))))
+        .route("/readyz", get(readiness))
+        .with_state(service)
+}
+
+async fn public_keys(State(service): State<Arc<Service>>) -> impl IntoResponse {
+    let headers =
+        [(header::CONTENT_TYPE, "application/json"), (header::CACHE_CONTROL, "max-age=300")];
+    (headers, service.public_keys())
+}
+
+async fn readiness(State(service): State<Arc<Service>>) -> Result<Json<Value>, Problem> {
+    service.check_ready().await?;
+    Ok(Json(json!({ "status": "ready" })))
+}

@@ -1,0 +1,133 @@
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use toolgate_domain::{
+    Access, AccessEdit, Accesses, AgentGrant, ClientRequest, Mode, Plan, Refusal, Role, ScopeKind,
+    ScopePath, Settings, Surface, Timestamp, TokenRequest, ToolLists,
+};
+use toolgate_memory::MemoryStore;
+use toolgate_ports::{MockClock, MockSigner, MockStore, Store, StoreError};
+use toolgate_service::{Caller, Config, Error, NewSession, NewToken, Service, SignedGrant};
+
+pub fn acme() -> ScopePath {
+    "acme".parse().unwrap()
+}
+
+pub fn set(tool: &str, access: Access) -> impl Fn(&mut Plan) -> Result<(), Refusal> {
+    move |plan| {
+        plan.edit_tool_rule(&acme(), tool, &AccessEdit::replace(Accesses::everywhere(access)))
+            .map(drop)
+    }
+}
+
+pub fn lists(signed: &SignedGrant) -> ToolLists {
+    serde_json::from_str(&signed.grant.lists).unwrap()
+}
+
+pub fn has(list: &[String], tool: &str) -> bool {
+    list.iter().any(|listed| listed == tool)
+}
+
+/// One store, and a clock that moves only when told.
+#[derive(Clone, Default)]
+pub struct Cluster {
+    store: Arc<MemoryStore>,
+    /// Store calls that fail, by name.
+    failing: Arc<Mutex<Vec<&'static str>>>,
+    seconds: Arc<AtomicU64>,
+}
+
+pub const EVERY_CALL: &[&str] =
+    &["revision", "load", "changes_since", "commit", "record", "session"];
+
+impl Cluster {
+    pub fn fail(&self, calls: &[&'static str]) {
+        *self.failing.lock().unwrap() = calls.to_vec();
+    }
+
+    pub fn wait(&self, time: Duration) {
+        self.seconds.fetch_add(time.as_secs(), Ordering::Relaxed);
+    }
+
+    fn pass<T>(
+        &self,
+        name: &str,
+        call: impl Future<Output = Result<T, StoreError>>,
+    ) -> Result<T, StoreError> {
+        if self.failing.lock().unwrap().contains(&name) {
+            return Err(StoreError::Unavailable("injected".into()));
+        }
+        call.now_or_never().unwrap()
+    }
+
+    pub fn unloaded_replica(&self) -> Arc<Service> {
+        let mut store = MockStore::new();
+        macro_rules! relay {
+            ($($expect:ident $call:ident($($argument:ident),*);)*) => {$(
+                let cluster = self.clone();
+                store.$expect().returning(move |$($argument),*| {
+                    cluster.pass(stringify!($call), cluster.store.$call($($argument),*))
+                });
+            )*};
+        }
+        relay! {
+            expect_prepare prepare();
+            expect_revision revision();
+            expect_load load();
+            expect_changes_since changes_since(revision);
+            expect_commit commit(planned);
+            expect_record record(entries);
+            expect_session session(id);
+        }
+        let mut signer = MockSigner::new();
+        signer.expect_sign().returning(|_| Ok("signed".into()));
+        let (mut clock, seconds) = (MockClock::new(), self.seconds.clone());
+        let start: Timestamp = "2027-01-01T00:00:00Z".parse().unwrap();
+        clock
+            .expect_now()
+            .returning(move || start + Duration::from_secs(seconds.load(Ordering::Relaxed)));
+        let config = Config { rate_limit: None, token_life: Duration::from_secs(900) };
+        Service::new(Arc::new(store), Arc::new(signer), Arc::new(clock), &config)
+    }
+
+    pub async fn replica(&self) -> Arc<Service> {
+        let service = self.unloaded_replica();
+        service.load().await.unwrap();
+        service.open();
+        service
+    }
+}
+
+/// A member of `acme`, which consents to auto mode, allows `grep` and denies `mkdir`.
+pub struct Agent {
+    pub token: NewToken,
+    pub caller: Caller,
+}
+
+impl Agent {
+    pub async fn enrol(service: &Service) -> Self {
+        let enrol = |plan: &mut Plan| {
+            plan.create_scope(&acme(), ScopeKind::Group)?;
+            plan.set_settings(&acme(), Settings { auto_mode: Some(true), ..Settings::default() })?;
+            set("grep", Access::Allow)(plan)?;
+            set("mkdir", Access::Deny)(plan)?;
+            let username = plan.create_user("dev", false)?;
+            plan.set_member(&acme(), "dev", Some(Role::Member))?;
+            let agent = Some(AgentGrant { surface: Surface::Local, scope: None });
+            NewToken::plan(
+                plan,
+                &TokenRequest { username, name: "laptop".into(), agent, expires_at: None },
+            )
+        };
+        let token = service.edit_as_operator(enrol).await.unwrap();
+        Self { caller: service.authenticate(&token.secret).await.unwrap(), token }
+    }
+
+    pub async fn open(&self, service: &Service) -> Result<SignedGrant, Error> {
+        let new =
+            NewSession { scope: acme(), request: ClientRequest::new(Mode::Auto), agent: None };
+        service.open_session(&service.authenticate(&self.token.secret).await?, &new).await
+    }
+}

@@ -1,0 +1,75 @@
+//! The store, written once in the SQL that PostgreSQL and SQLite share. An engine's crate
+//! supplies its pools, its migrations and a [`Dialect`].
+
+mod connection;
+mod driver;
+mod load;
+mod log;
+mod rules;
+mod sessions;
+mod write;
+
+use async_trait::async_trait;
+use toolgate_domain::{AuditEvent, AuditReach, Planned, Revision, Session, World};
+use toolgate_ports::{AuditQuery, Commit, Delta, Entry, Numbered, Store, StoreError};
+use uuid::Uuid;
+
+use connection::{Connection, Intent};
+pub use driver::{Dialect, Driver, Pools};
+
+type Result<T, E = StoreError> = std::result::Result<T, E>;
+
+pub struct SqlStore(Box<dyn Driver>);
+
+impl SqlStore {
+    pub fn new(driver: impl Driver + 'static) -> Self {
+        Self(Box::new(driver))
+    }
+
+    async fn open(&self, intent: Intent) -> Result<Connection> {
+        Ok(Connection::new(self.0.open(intent).await?, self.0.dialect()))
+    }
+}
+
+#[async_trait]
+impl Store for SqlStore {
+    async fn prepare(&self) -> Result<()> {
+        self.0.migrate().await
+    }
+
+    async fn revision(&self) -> Result<Revision> {
+        load::revision(&mut self.open(Intent::Read).await?).await
+    }
+
+    async fn load(&self) -> Result<World> {
+        load::world(&mut self.open(Intent::Snapshot).await?).await
+    }
+
+    async fn changes_since(&self, revision: Revision) -> Result<Option<Delta>> {
+        load::changes_since(&mut self.open(Intent::Snapshot).await?, revision).await
+    }
+
+    async fn commit(&self, planned: &Planned) -> Result<Commit> {
+        write::commit(self.open(Intent::Write).await?, planned).await
+    }
+
+    async fn record(&self, entries: &[Entry]) -> Result<Vec<bool>> {
+        sessions::record(self.open(Intent::Write).await?, entries).await
+    }
+
+    async fn session(&self, id: Uuid) -> Result<Option<Session>> {
+        sessions::find(&mut self.open(Intent::Read).await?, id).await
+    }
+
+    async fn audit_events(
+        &self,
+        reach: &AuditReach,
+        query: &AuditQuery,
+    ) -> Result<Vec<Numbered<AuditEvent>>> {
+        log::audit_events(&mut self.open(Intent::Read).await?, reach, query).await
+    }
+
+    async fn close(&self) {
+        self.0.close().await;
+    }
+}

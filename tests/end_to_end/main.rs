@@ -1,0 +1,10 @@
+#![allow(clippy::unwrap_used, clippy::indexing_slicing, clippy::panic)]
+
+mod administration;
+mod input_limits;
+mod permissions;
+mod server;
+mod sessions;
+mod start_up;
+mod stores;
+mod tool_rules;

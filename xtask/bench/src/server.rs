@@ -1,0 +1,63 @@
+//! The release executable, on loopback, with its default SQLite store.
+
+use std::io::{BufRead, BufReader};
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+
+use anyhow::{Context, Result};
+use tempfile::TempDir;
+use toolgate_domain::Planned;
+use toolgate_ports::Store;
+
+pub fn executable(name: &str) -> Result<PathBuf> {
+    Ok(std::env::current_exe()?.with_file_name(name))
+}
+
+/// Beside the build, since the system's temporary folder may be in memory and never sync.
+pub fn folder_on_disk() -> Result<TempDir> {
+    Ok(tempfile::tempdir_in(executable("")?)?)
+}
+
+pub struct Server {
+    pub address: String,
+    process: Child,
+    _folder: TempDir,
+}
+
+impl Server {
+    pub async fn start(contents: &Planned) -> Result<Self> {
+        let folder = folder_on_disk()?;
+        let store = toolgate_sqlite::open(&folder.path().join("toolgate.db"));
+        store.prepare().await?;
+        store.commit(contents).await?;
+        store.close().await;
+
+        let mut process = Command::new(executable("toolgate")?)
+            .env_clear()
+            .args([
+                "serve",
+                "--listen",
+                "127.0.0.1:0",
+                "--rate-limit",
+                "0",
+                "--log",
+                "warn",
+                "--data-dir",
+            ])
+            .arg(folder.path())
+            .stdout(Stdio::piped())
+            .spawn()?;
+        let mut banner = String::new();
+        BufReader::new(process.stdout.take().context("no output")?).read_line(&mut banner)?;
+        let (_, address) =
+            banner.trim().split_once("http://").context("the server did not start")?;
+        Ok(Self { address: address.into(), process, _folder: folder })
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        let _ = self.process.kill();
+        let _ = self.process.wait();
+    }
+}
