@@ -82,7 +82,7 @@ impl FromStr for ScopePath {
         } else if !path.split('/').all(is_segment) {
             format!(
                 "write names such as acme/platform/api, each of 1 to {} letters, digits, \
-                 '_', '-' or '.' and starting with a letter, a digit or '_'",
+                 '_', '-' or '.', not starting with '-' or '.' and not ending with '.'",
                 limits::NAME_CHARS
             )
         } else {
@@ -95,6 +95,7 @@ impl FromStr for ScopePath {
 fn is_segment(segment: &str) -> bool {
     segment.len() <= limits::NAME_CHARS
         && segment.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '_')
+        && !segment.ends_with('.')
         && segment.bytes().all(|b| b.is_ascii_alphanumeric() || b"_-.".contains(&b))
 }
 
@@ -127,7 +128,7 @@ mod tests {
     #[test]
     fn malformed_paths_are_refused() {
         let too_deep = vec!["a"; 22].join("/");
-        for text in ["", "//", "a//b", "a/../b", "a b", "a/%", "ä", "a\0", &too_deep] {
+        for text in ["", "//", "a//b", "a/../b", "a b", "a.", "a/%", "ä", "a\0", &too_deep] {
             assert!(text.parse::<ScopePath>().is_err(), "{text:?}");
         }
     }
