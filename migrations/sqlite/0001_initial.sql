@@ -114,5 +114,36 @@ CREATE TABLE sessions (
     agent TEXT,
     created_at TEXT NOT NULL,
     expires_at TEXT NOT NULL,
+    -- JSON: digests and patterns, never arguments.
+    approvals TEXT,
     version INTEGER NOT NULL
 );
+
+-- `details` is JSON. `recorded_call` is null unless an Owner turned on record_arguments.
+CREATE TABLE receipts (
+    id INTEGER PRIMARY KEY,
+    receipt_id TEXT NOT NULL UNIQUE,
+    created_at TEXT NOT NULL,
+    revision INTEGER NOT NULL,
+    session_id TEXT NOT NULL,
+    username TEXT NOT NULL,
+    scope TEXT NOT NULL,
+    tool TEXT NOT NULL,
+    verdict TEXT NOT NULL,
+    basis TEXT NOT NULL,
+    details TEXT NOT NULL,
+    recorded_call TEXT
+);
+CREATE INDEX receipts_scope ON receipts (scope, id);
+
+-- Only pending requests. The call is encrypted under a key that is kept outside the database.
+CREATE TABLE approval_requests (
+    id TEXT PRIMARY KEY,
+    session_id TEXT NOT NULL,
+    username TEXT NOT NULL,
+    scope TEXT NOT NULL,
+    created_at TEXT NOT NULL,
+    expires_at TEXT NOT NULL,
+    sealed_call TEXT NOT NULL
+);
+CREATE INDEX approval_requests_user ON approval_requests (username, id);

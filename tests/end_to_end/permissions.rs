@@ -25,6 +25,9 @@ const OPERATIONS: &[(Needs, &str)] = &[
     (Reader, r#"members(fullPath: "acme") { nodes { username } }"#),
     (Reader, r#"auditEvents(fullPath: "acme") { nodes { id } }"#),
     (Admin, r#"auditEvents(fullPath: "/") { nodes { id } }"#),
+    (Reader, r#"receipts(fullPath: "acme") { nodes { id } }"#),
+    (Person, r#"receipts(fullPath: "/", mine: true) { nodes { id } }"#),
+    (Person, "approvalRequests { id }"),
     (Admin, "users(first: 9) { nodes { username } }"),
     (Admin, r#"tokens(username: "admin") { nodes { id } }"#),
     (Person, "currentUser { username }"),
@@ -114,7 +117,8 @@ fn the_table_covers_the_schema() {
         .iter()
         .flat_map(|root| schema[root]["fields"].as_array().unwrap());
     let served: BTreeSet<_> = fields.map(|field| field["name"].as_str().unwrap()).collect();
-    let tried = OPERATIONS.iter().filter_map(|(_, field)| field.split(['(', ' ']).next()).collect();
+    let tried = OPERATIONS.iter().filter_map(|(_, field)| field.split(['(', ' ']).next());
+    let tried = tried.chain(crate::approvals::ON_A_SESSION).collect();
     assert_eq!(served, tried);
 }
 

@@ -20,6 +20,38 @@ pub fn example(name: &str) -> String {
     format!("{}/../examples/{name}", env!("CARGO_MANIFEST_DIR"))
 }
 
+pub fn shell(line: &str) -> Value {
+    json!({ "tool": "run_command", "arguments": { "command": line }, "cwd": "/srv/app" })
+}
+
+/// A decision as `verdict/basis`.
+pub fn outcome(decision: &Value) -> String {
+    format!("{}/{}", decision["verdict"].as_str().unwrap(), decision["basis"].as_str().unwrap())
+}
+
+pub struct Finished {
+    pub code: i32,
+    pub out: String,
+    pub err: String,
+}
+
+/// Runs a command to its end, with `input` on its standard input.
+pub fn finish(command: &mut Command, input: &str) -> Finished {
+    let mut process = command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let mut stdin = process.stdin.take().unwrap();
+    let output = std::thread::scope(|scope| {
+        scope.spawn(move || std::io::Write::write_all(&mut stdin, input.as_bytes()));
+        process.wait_with_output().unwrap()
+    });
+    let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+    Finished { code: output.status.code().unwrap(), out, err }
+}
+
 pub fn has(list: &Value, item: &str) -> bool {
     list.as_array().unwrap().contains(&json!(item))
 }
@@ -191,6 +223,18 @@ impl Server {
         let (status, session) = self.post(agent, "/v1/sessions", body);
         assert_eq!(status, 201, "{session}");
         session
+    }
+
+    pub fn set_rule(&self, rule: &str) {
+        self.must("setRule", &format!(r#"fullPath: "acme", rule: {{ {rule} }}"#));
+    }
+
+    #[track_caller]
+    pub fn decide(&self, agent: &str, session: &Value, call: Value) -> Value {
+        let route = format!("/v1/sessions/{}/decisions", session["id"].as_str().unwrap());
+        let (status, decision) = self.post(agent, &route, call);
+        assert_eq!(status, 200, "{decision}");
+        decision
     }
 
     /// A policy token's claims, verified with the published keys alone.

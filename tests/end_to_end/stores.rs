@@ -32,7 +32,9 @@ fn check(server: &Server, session: &Value) {
         serde_json::from_str(claims["tool_access_policies"].as_str().unwrap()).unwrap();
     assert_eq!(policy, session["policy"]);
     assert_eq!([&policy["ask"], &policy["deny"]], [&json!(["mkdir"]), &json!(["run_git_command"])]);
-    assert!(has(&policy["allow"], "grep") && has(&policy["promote"], "run_command"));
+    assert!(has(&policy["allow"], "grep") && has(&policy["promote"], "edit_file"));
+    // A shell line can run git, which a reader of the lists could not tell.
+    assert!(has(&policy["tools"], "run_command") && !has(&policy["promote"], "run_command"));
     assert_eq!(
         [&claims["sub"], &claims["scope"], &claims["surface"]],
         ["dev", "acme/team/api", "local"]

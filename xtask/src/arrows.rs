@@ -5,7 +5,10 @@ use cargo_metadata::{DependencyKind, MetadataCommand};
 
 /// Each crate, and which of ours it may depend on. `app` may depend on any.
 const ARROWS: &[(&str, &[&str])] = &[
-    ("domain", &[]),
+    ("matcher", &[]),
+    ("domain", &["matcher"]),
+    ("seal", &["ports"]),
+    ("cli", &["domain", "policy-file"]),
     ("ports", &["domain"]),
     ("service", &["domain", "ports"]),
     ("memory", &["domain", "ports"]),

@@ -45,8 +45,9 @@ impl AdminToken {
             self.storage.signer(&data_dir, Claims::DEFAULT_ISSUER, Claims::DEFAULT_AUDIENCE)?;
         let service = storage::service(
             &location,
+            &data_dir,
             signer,
-            &Config { rate_limit: None, token_life: Duration::ZERO },
+            &Config { rate_limit: None, token_life: Duration::ZERO, public_url: String::new() },
         )?;
         storage::load(&service, &location).await?;
 

@@ -22,12 +22,15 @@ struct Arguments {
 enum Command {
     Serve(serve::Serve),
     AdminToken(admin_token::AdminToken),
+    #[command(flatten)]
+    Client(toolgate_cli::Command),
 }
 
 pub fn main() -> ExitCode {
     let outcome = match Arguments::parse().command {
         Command::Serve(serve) => block_on(serve.run()),
         Command::AdminToken(admin_token) => block_on(admin_token.run()),
+        Command::Client(command) => command.run(),
     };
     outcome.unwrap_or_else(|error| {
         eprintln!("error: {error:#}");

@@ -22,6 +22,10 @@ pub struct Serve {
     /// Address and port; port 0 picks a free one
     #[arg(long, env = "TOOLGATE_LISTEN", default_value = "127.0.0.1:8484", value_name = "ADDR")]
     listen: String,
+    /// Where people reach the server, for approval links [default: http://ADDR]
+    #[arg(long, env = "TOOLGATE_PUBLIC_URL", value_name = "URL", value_parser = origin)]
+    public_url: Option<String>,
+
     #[command(flatten)]
     storage: Storage,
     /// Requests a second for each token; 0 turns the limit off
@@ -60,9 +64,10 @@ impl Serve {
         let config = Config {
             rate_limit: NonZeroU32::new(self.rate_limit),
             token_life: Duration::from_secs(self.token_ttl),
+            public_url: self.public_url.clone().unwrap_or_else(|| format!("http://{address}")),
         };
         let signer = self.storage.signer(&data_dir, &self.issuer, &self.audience)?;
-        let service = storage::service(&location, signer, &config)?;
+        let service = storage::service(&location, &data_dir, signer, &config)?;
 
         // Listen at once, so that probes and clients get 503 and not a refused connection.
         let routes =
@@ -115,6 +120,14 @@ impl Serve {
             other => other.context("cannot apply the policy files"),
         }
     }
+}
+
+fn origin(text: &str) -> anyhow::Result<String> {
+    let url = url::Url::parse(text.trim()).context("write it as https://toolgate.example.com")?;
+    let is_origin =
+        ["http", "https"].contains(&url.scheme()) && url.path() == "/" && url.query().is_none();
+    anyhow::ensure!(is_origin, "give only http:// or https://, a host and a port");
+    Ok(url.origin().ascii_serialization())
 }
 
 fn banner(address: SocketAddr, store: &str, token_file: &Path, example: &ScopePath) -> String {

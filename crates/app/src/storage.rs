@@ -7,6 +7,7 @@ use anyhow::{Context, bail};
 use toolgate_jwt::TokenSigner;
 use toolgate_memory::MemoryStore;
 use toolgate_ports::{Store, SystemClock};
+use toolgate_seal::KeySealer;
 use toolgate_service::{Config, Service};
 
 use crate::data_dir::DataDir;
@@ -104,10 +105,21 @@ impl Storage {
 
 pub fn service(
     location: &Location,
+    data_dir: &DataDir,
     signer: TokenSigner,
     config: &Config,
 ) -> anyhow::Result<Arc<Service>> {
-    Ok(Service::new(location.store()?, Arc::new(signer), Arc::new(SystemClock), config))
+    const NAME: &str = "approval-key";
+    let key = data_dir.secret(NAME, || Ok(toolgate_seal::generate_key()?))?;
+    let sealer = KeySealer::new(&String::from_utf8_lossy(&key))
+        .with_context(|| data_dir.file(NAME).display().to_string())?;
+    Ok(Service::new(
+        location.store()?,
+        Arc::new(signer),
+        Arc::new(sealer),
+        Arc::new(SystemClock),
+        config,
+    ))
 }
 
 pub async fn load(service: &Service, location: &Location<'_>) -> anyhow::Result<()> {

@@ -27,6 +27,10 @@ pub(crate) fn to_json(value: &impl Serialize) -> String {
     serde_json::to_string(value).expect("model types serialise")
 }
 
+pub(crate) fn from_json<'t, T: Deserialize<'t>>(text: &'t str) -> Result<T, Invalid> {
+    serde_json::from_str(text).map_err(|error| Invalid(error.to_string()))
+}
+
 impl fmt::Display for Digest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut text = [0; 64];

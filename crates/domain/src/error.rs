@@ -37,6 +37,20 @@ pub(crate) fn quoted(text: &str) -> String {
     }
 }
 
+/// Text with its control, invisible and direction-changing characters written as escapes.
+pub fn visible(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for c in text.chars() {
+        let is_blank = matches!(c, '\u{115f}' | '\u{1160}' | '\u{2800}' | '\u{3164}' | '\u{ffa0}');
+        match c {
+            '"' | '\'' | '\\' => shown.push(c),
+            _ if is_blank => shown.extend(c.escape_unicode()),
+            _ => shown.extend(c.escape_debug()),
+        }
+    }
+    shown
+}
+
 /// Reads one of a fixed set of words, ignoring letter case and outer spaces.
 pub fn parse_choice<T>(text: &str) -> Result<T, Invalid>
 where

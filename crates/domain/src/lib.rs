@@ -1,19 +1,23 @@
 //! Toolgate's model and its one resolver. Synchronous, with no I/O; time is passed in.
 //!
-//! - [`Policy`] is the chain of rules above one scope, and resolves tools to verdicts.
+//! - [`Policy`] is the chain of rules above one scope, and judges tools and calls.
 //! - [`World`] is everything that a verdict or a permission depends on, at one revision.
 //! - [`Plan`] checks an edit against a `World` and turns it into [`Change`]s and audit events.
 
 mod access;
+mod approval;
 mod audit;
 mod authority;
+mod call;
 pub mod catalogue;
 mod change;
 mod claims;
+mod decision;
 mod digest;
 mod document;
 mod error;
 mod identity;
+mod judge;
 mod layer;
 pub mod limits;
 mod lists;
@@ -23,6 +27,8 @@ mod path;
 mod plan;
 mod policy;
 mod privilege;
+mod receipt;
+mod recorded;
 mod request;
 mod resolve;
 mod rule;
@@ -30,18 +36,25 @@ mod rule_draft;
 mod rule_set;
 mod session;
 mod settings;
+mod split;
 mod world;
 
 pub use access::{Access, Accesses, Basis, Surface, Verdict};
+pub use approval::{
+    Answer, Approval, ApprovalRequest, Approvals, Approved, RequestState, RequestStatus,
+};
 pub use audit::{AuditEvent, AuditReach};
 pub use authority::Actor;
+pub use call::{Call, StrictJson};
 pub use catalogue::{ActionType, Tool, ToolSource};
 pub use change::Change;
 pub use claims::Claims;
+pub use decision::{DecidingRule, Decision};
 pub use digest::Digest;
 pub use document::PolicyDocument;
-pub use error::{Invalid, Refusal, parse_choice};
+pub use error::{Invalid, Refusal, parse_choice, visible};
 pub use identity::{AgentGrant, Credential, Role, User};
+pub use judge::{JudgedPart, Judgement};
 pub use layer::{Holder, Layer};
 pub use lists::{ListStatus, ToolLists};
 pub use names::{ToolName, Username, check_text};
@@ -50,6 +63,7 @@ pub use path::{ScopeKind, ScopePath};
 pub use plan::{AccessEdit, Overwrite, Plan, Planned, TokenRequest};
 pub use policy::Policy;
 pub use privilege::{GroupSet, PrivilegeGroup};
+pub use receipt::{Observation, Receipt, ReceiptDetails};
 pub use request::{ClientRequest, Context, Mode};
 pub use resolve::{Cause, RuleRef, Ruling};
 pub use rule::{Rule, RuleId, Target};
@@ -57,6 +71,8 @@ pub use rule_draft::{Fault, RuleDraft};
 pub use rule_set::RuleSet;
 pub use session::{Capability, Grant, Session};
 pub use settings::{EffectiveSettings, SettingKey, Settings, Sourced, ToolApproval};
+pub use split::SplitCall;
+pub use toolgate_matcher::{self as matcher, Kind};
 pub use world::{Account, Scope, World};
 
 /// A moment, in UTC. Stores keep milliseconds.

@@ -21,6 +21,18 @@ pub const TOKEN_LIFE: Duration = Duration::from_secs(366 * DAY);
 /// A session ends this long after its last turn.
 pub const SESSION_IDLE: Duration = Duration::from_secs(DAY);
 
+pub const APPROVALS_PER_SESSION: usize = 500;
+pub const PENDING_REQUESTS_PER_SESSION: usize = 20;
+pub const LISTED_REQUESTS: usize = 50;
+pub const APPROVAL_REQUEST_LIFE: Duration = Duration::from_secs(HOUR);
+/// The call that an approval request holds, as JSON.
+pub const APPROVAL_REQUEST_BYTES: usize = 2 << 20;
+pub const PROGRAMS_PER_RECEIPT: usize = 16;
+pub const RECORDED_CALL_BYTES: usize = 64 << 10;
+
+/// Room for the contents of a large file.
+pub const CALL_BYTES: usize = 8 << 20;
+pub const PATHS_PER_CALL: usize = 10_000;
 pub const SESSION_BODY_BYTES: usize = 64 << 10;
 pub const GRAPHQL_BODY_BYTES: usize = 1 << 20;
 /// Above the 13 levels of the usual introspection query.

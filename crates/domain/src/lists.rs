@@ -6,7 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::choice;
 use crate::resolve::Subject;
-use crate::{Cause, Context, GroupSet, Policy, PrivilegeGroup, Verdict};
+use crate::rule_set::Effect;
+use crate::split::{Crossing, Reading};
+use crate::{Access, Cause, Context, GroupSet, Kind, Policy, PrivilegeGroup, Ruling, Verdict};
 
 choice! {
     pub enum ListStatus { Resolved, Degraded }
@@ -39,13 +41,17 @@ impl Policy {
 
         for subject in self.listed_subjects() {
             let ruling = self.resolve_subject(&subject, context);
-            if ruling.verdict != Verdict::Allow || ruling.cause == Cause::AutoMode {
+            // A reader that knows nothing of arguments must not run such a tool unasked.
+            let depends =
+                ruling.verdict == Verdict::Allow && self.restricts_arguments(&subject, context);
+            if ruling.verdict != Verdict::Allow || ruling.cause == Cause::AutoMode || depends {
                 wholly_allowed = wholly_allowed.without(subject.group);
             }
-            if ruling.verdict != Verdict::Deny {
+            if self.can_run(&subject, &ruling, context) {
                 lists.tools.push(subject.name);
             }
             let list = match (ruling.verdict, ruling.cause) {
+                _ if depends => &mut default_asks,
                 (Verdict::Allow, Cause::AutoMode) => &mut lists.promote,
                 (Verdict::Allow, _) => &mut lists.allow,
                 (Verdict::Ask, Cause::Rule | Cause::Degraded) => &mut lists.ask,
@@ -68,6 +74,48 @@ impl Policy {
             }
         }
         (lists, wholly_allowed)
+    }
+
+    /// Whether the tool may be shown to the model: some call to it would not be denied.
+    pub fn offers(&self, tool: &str, context: &Context) -> bool {
+        let subject = self.subject(tool);
+        self.can_run(&subject, &self.resolve_subject(&subject, context), context)
+    }
+
+    fn can_run(&self, subject: &Subject, ruling: &Ruling, context: &Context) -> bool {
+        let has_allow = || {
+            let kind = Reading::of(subject.name).map(Reading::kind);
+            self.has_argument_rule(Effect::Allows, kind.as_slice(), subject, context)
+        };
+        ruling.verdict != Verdict::Deny || (ruling.unattended && !context.degraded && has_allow())
+    }
+
+    fn restricts_arguments(&self, subject: &Subject, context: &Context) -> bool {
+        let reading = Reading::of(subject.name);
+        let crosses = |crossing: &Crossing| {
+            let rule =
+                self.deciding_rule(&self.subject(crossing.tool()), context, self.layers().len());
+            rule.is_some_and(|rule| rule.access >= Access::Ask)
+        };
+        self.has_argument_rule(
+            Effect::Restricts,
+            reading.map_or(&[], Reading::restricted_by),
+            subject,
+            context,
+        ) || reading.is_some_and(|reading| reading.crossings().iter().any(crosses))
+    }
+
+    fn has_argument_rule(
+        &self,
+        effect: Effect,
+        kinds: &[Kind],
+        subject: &Subject,
+        context: &Context,
+    ) -> bool {
+        let layers = self.layers().iter().filter(|layer| !layer.rules.is_empty());
+        let mut indexes =
+            layers.map(|layer| layer.rules.index()).filter(|index| !index.patterns.is_empty());
+        indexes.any(|index| index.has_argument_rule(effect, kinds, subject.lower_case(), context))
     }
 
     /// The catalogue, then the unregistered MCP tools that rules name.

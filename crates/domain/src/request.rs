@@ -47,10 +47,12 @@ pub struct Context {
     pub now: Timestamp,
     /// The rules are only the last known ones: keep their denies and allow nothing.
     pub degraded: bool,
+    /// Audit-only rules count as enforced, to learn what they would do.
+    pub observing: bool,
 }
 
 impl Context {
     pub fn new(surface: Surface, mode: Mode, now: Timestamp) -> Self {
-        Self { surface, request: ClientRequest::new(mode), now, degraded: false }
+        Self { surface, request: ClientRequest::new(mode), now, degraded: false, observing: false }
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use crate::names::mcp_server_of;
 use crate::rule_set::Index;
 use crate::{
-    Access, Basis, Context, Holder, Mode, Policy, PrivilegeGroup, Rule, ScopePath, Surface, Target,
+    Access, Basis, Context, Holder, Layer, Mode, Policy, PrivilegeGroup, Rule, ScopePath, Surface,
     Tool, Verdict,
 };
 
@@ -19,6 +19,15 @@ pub struct RuleRef<'p> {
     pub access: Access,
 }
 
+impl<'p> RuleRef<'p> {
+    pub(crate) fn in_force(layer: &'p Layer, rule: &'p Rule, context: &Context) -> Option<Self> {
+        let access = rule
+            .says(context.surface, context.now)
+            .filter(|_| !rule.audit_only || context.observing)?;
+        Some(Self { holder: &layer.holder, rule, access })
+    }
+}
+
 /// Why a verdict is what it is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Cause {
@@ -27,6 +36,9 @@ pub enum Cause {
     /// The tool is not in the catalogue, so no default allows it.
     Uncatalogued,
     AutoMode,
+    /// A deny or ask rule might match.
+    Uncertain,
+    Approval,
     /// It would be allowed, but the client asked to be prompted for its group.
     ClientPrompts,
     NotOffered,
@@ -46,7 +58,7 @@ pub struct Ruling<'p> {
 }
 
 impl<'p> Ruling<'p> {
-    fn new(verdict: Verdict, cause: Cause) -> Self {
+    pub(crate) fn new(verdict: Verdict, cause: Cause) -> Self {
         Self { verdict, cause, rule: None, scope: None, unattended: false }
     }
 
@@ -59,6 +71,8 @@ impl<'p> Ruling<'p> {
             Cause::Rule => Basis::Rule,
             Cause::Default | Cause::Uncatalogued | Cause::ClientPrompts => Basis::Default,
             Cause::AutoMode => Basis::AutoMode,
+            Cause::Uncertain => Basis::Uncertain,
+            Cause::Approval => Basis::Approval,
             Cause::NotOffered => Basis::NotOffered,
             Cause::Degraded => Basis::Degraded,
         }
@@ -87,6 +101,10 @@ impl<'a> Subject<'a> {
         Self { name, group, catalogued: false, position: None, lower_case }
     }
 
+    pub fn lower_case(&self) -> &str {
+        if self.position.is_some() { self.name } else { &self.lower_case }
+    }
+
     /// One scope's rules on this tool, most specific first.
     pub fn rules_in<'i>(&self, index: &'i Index) -> [&'i [Arc<Rule>]; 3] {
         let on_group = index.on_group(self.group);
@@ -100,17 +118,34 @@ impl<'a> Subject<'a> {
     }
 
     /// Restrictions reach every spelling and every stranger; an allow reaches only what it names.
-    fn can_be_allowed_by(&self, rule: &Rule) -> bool {
-        match &rule.target {
+    pub fn can_be_allowed_by(&self, rule: &Rule) -> bool {
+        match rule.target.tool() {
             _ if self.position.is_some() => true,
-            Target::Tool(name) => self.catalogued && name.as_str() == self.name,
-            _ => mcp_server_of(self.name).is_some(),
+            Some(name) => self.catalogued && name.as_str() == self.name,
+            None => mcp_server_of(self.name).is_some(),
         }
+    }
+
+    /// What one layer says of the tool as a whole: any deny, else its most specific rule.
+    pub fn rule_in<'p>(&self, layer: &'p Layer, context: &Context) -> Option<RuleRef<'p>> {
+        let mut speaks = None;
+        for rules in self.rules_in(layer.rules.index()) {
+            let mut strictest = None;
+            for found in rules.iter().filter_map(|rule| RuleRef::in_force(layer, rule, context)) {
+                match found.access {
+                    Access::Deny => return Some(found),
+                    Access::Allow if !self.can_be_allowed_by(found.rule) => {}
+                    _ => strictest = stricter(strictest, Some(found)),
+                }
+            }
+            speaks = speaks.or(strictest);
+        }
+        speaks
     }
 }
 
 /// The stricter of two; the first on a tie, so that the highest scope is the one named.
-fn stricter<'p>(a: Option<RuleRef<'p>>, b: Option<RuleRef<'p>>) -> Option<RuleRef<'p>> {
+pub(crate) fn stricter<'p>(a: Option<RuleRef<'p>>, b: Option<RuleRef<'p>>) -> Option<RuleRef<'p>> {
     if b.map(|rule| rule.access) > a.map(|rule| rule.access) { b } else { a }
 }
 
@@ -137,25 +172,8 @@ impl Policy {
         context: &Context,
         depth: usize,
     ) -> Option<RuleRef<'_>> {
-        let mut deciding = None;
-        for layer in self.layers().iter().take(depth).filter(|layer| !layer.rules.is_empty()) {
-            let mut speaks = None;
-            for rules in subject.rules_in(layer.rules.index()) {
-                let mut strictest = None;
-                for rule in rules.iter().filter(|rule| !rule.audit_only) {
-                    let Some(access) = rule.says(context.surface, context.now) else { continue };
-                    let found = Some(RuleRef { holder: &layer.holder, rule, access });
-                    match access {
-                        Access::Deny => return found,
-                        Access::Allow if !subject.can_be_allowed_by(rule) => {}
-                        _ => strictest = stricter(strictest, found),
-                    }
-                }
-                speaks = speaks.or(strictest);
-            }
-            deciding = stricter(deciding, speaks);
-        }
-        deciding
+        let layers = self.layers().iter().take(depth).filter(|layer| !layer.rules.is_empty());
+        layers.map(|layer| subject.rule_in(layer, context)).fold(None, stricter)
     }
 
     /// Takes the deciding rule, or none, through the default, auto mode and the client's request.

@@ -1,10 +1,15 @@
 use std::fmt;
 use std::str::FromStr;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use toolgate_matcher::{ArgumentPattern, Pattern, PatternError};
+
+use crate::digest::{from_json, to_json};
 use crate::error::quoted;
 use crate::names::{parse_server, parse_tool};
+use crate::split::Reading;
 use crate::{
     Access, Accesses, Digest, Invalid, PrivilegeGroup, Surface, Timestamp, ToolName, ToolSource,
 };
@@ -17,6 +22,13 @@ pub enum Target {
     /// Every tool of an MCP server, registered or not. In lower case.
     Server(String),
     Group(PrivilegeGroup),
+    /// Commands, paths or URLs, whichever tool they come through.
+    Pattern(Arc<Pattern>),
+    /// One tool's named arguments.
+    Arguments {
+        tool: ToolName,
+        pattern: Arc<ArgumentPattern>,
+    },
 }
 
 impl Target {
@@ -26,6 +38,12 @@ impl Target {
             Self::Tool(name) => ("tool", name.as_str(), None),
             Self::Server(name) => ("server", name, None),
             Self::Group(group) => ("group", group.as_str(), None),
+            Self::Pattern(pattern) => {
+                ("pattern", pattern.spec().kind.as_str(), Some(to_json(pattern)))
+            }
+            Self::Arguments { tool, pattern } => {
+                ("arguments", tool.as_str(), Some(to_json(pattern)))
+            }
         }
     }
 
@@ -34,15 +52,32 @@ impl Target {
             ("tool", None) => parse_tool(name).map(Self::Tool),
             ("server", None) => parse_server(name).map(Self::Server),
             ("group", None) => name.parse().map(Self::Group),
+            ("pattern", Some(json)) => from_json(json).map(Self::Pattern),
+            ("arguments", Some(json)) => {
+                Ok(Self::Arguments { tool: parse_tool(name)?, pattern: from_json(json)? })
+            }
             _ => Err(Invalid(format!("{} is not a kind of rule", quoted(kind)))),
         }
     }
 
-    pub fn source(&self) -> Option<ToolSource> {
+    /// The one tool that it names.
+    pub fn tool(&self) -> Option<&ToolName> {
         match self {
-            Self::Tool(name) if name.mcp_server().is_none() => Some(ToolSource::Gitlab),
-            Self::Tool(_) | Self::Server(_) => Some(ToolSource::Mcp),
-            Self::Group(_) => None,
+            Self::Tool(tool) | Self::Arguments { tool, .. } => Some(tool),
+            _ => None,
+        }
+    }
+
+    pub fn is_on_arguments(&self) -> bool {
+        matches!(self, Self::Pattern(_) | Self::Arguments { .. })
+    }
+
+    pub fn source(&self) -> Option<ToolSource> {
+        match self.tool() {
+            Some(name) if name.mcp_server().is_none() => Some(ToolSource::Gitlab),
+            named => {
+                (named.is_some() || matches!(self, Self::Server(_))).then_some(ToolSource::Mcp)
+            }
         }
     }
 }
@@ -53,6 +88,10 @@ impl fmt::Display for Target {
             Self::Tool(name) => write!(f, "tool {name}"),
             Self::Server(name) => write!(f, "MCP server {name}"),
             Self::Group(group) => write!(f, "group {group}"),
+            Self::Pattern(pattern) => {
+                write!(f, "{} `{}`", pattern.spec().kind.as_str(), pattern.spec().text)
+            }
+            Self::Arguments { tool, pattern } => write!(f, "tool {tool} with {pattern}"),
         }
     }
 }
@@ -83,6 +122,57 @@ impl Rule {
         let variant = (self.audit_only, self.expires_at.map(|time| time.timestamp_millis()));
         let variant = if standing { 0 } else { leading_bits(Digest::of_json(&variant)) | 1 };
         RuleId { variant: variant as u64, ..RuleId::standing(&self.target) }
+    }
+
+    /// Checks that a rule on arguments can be read in each way that its accesses use it.
+    pub fn check(&self) -> Result<(), PatternError> {
+        let refuse = |key, message: &str| Err(PatternError { key, message: message.into() });
+        let allows = self.access.any(|access| access == Access::Allow);
+        if self.target.is_on_arguments()
+            && self.access.any(|access| access == Access::AskUnlessAuto)
+        {
+            return refuse(
+                None,
+                "a rule on arguments says allow, ask or deny; leave it out to let auto mode decide",
+            );
+        }
+        match &self.target {
+            Target::Pattern(pattern) => {
+                let spec = pattern.spec();
+                let names_allowed_commands =
+                    allows || !spec.except.is_empty() || !spec.except_commands.is_empty();
+                for (key, list) in [("flags", &spec.flags), ("env", &spec.env)] {
+                    if !list.is_empty() && !names_allowed_commands {
+                        let why = "widens an allow or an exception; a deny or ask names its flags in the pattern itself";
+                        return refuse(Some(key), &format!("`{key}` {why}"));
+                    }
+                }
+                let restricts = self.access.any(|access| access > Access::Allow);
+                if !restricts && !spec.except_commands.is_empty() {
+                    return refuse(
+                        Some("except_commands"),
+                        "`except_commands` is for a deny or ask; remove it",
+                    );
+                }
+                if allows {
+                    pattern.check_allowing()?;
+                }
+                if restricts { pattern.check_restricting() } else { Ok(()) }
+            }
+            Target::Arguments { tool, pattern } => {
+                match Reading::of(tool.as_str()).filter(|_| allows) {
+                    Some(reading) => {
+                        let kind = reading.kind().as_str();
+                        refuse(
+                            Some("argument"),
+                            &format!("a glob is too loose to allow {tool}; write a `{kind}` rule"),
+                        )
+                    }
+                    None => pattern.check(),
+                }
+            }
+            _ => Ok(()),
+        }
     }
 
     /// What the rule says on `surface` at `now`, whether or not it is enforced.

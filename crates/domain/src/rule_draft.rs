@@ -1,6 +1,9 @@
 //! A rule as an author writes it, in a policy file or over GraphQL, and its one validation.
 
+use std::sync::Arc;
+
 use chrono::SubsecRound;
+use toolgate_matcher::{ArgumentPattern, Kind, PatternError, PatternSpec};
 
 use crate::names::{parse_server, parse_tool};
 use crate::{Access, Accesses, Invalid, Rule, Target, Timestamp, check_text, limits};
@@ -21,6 +24,16 @@ pub struct RuleDraft {
     pub tool: Option<Vec<String>>,
     pub group: Option<Vec<String>>,
     pub server: Option<Vec<String>>,
+    pub command: Option<Vec<String>>,
+    pub read: Option<Vec<String>>,
+    pub write: Option<Vec<String>>,
+    pub url: Option<Vec<String>>,
+    /// With `tool`: each argument's JSON pointer, and its globs.
+    pub argument: Option<Vec<(String, Vec<String>)>>,
+    pub flags: Vec<String>,
+    pub env: Vec<String>,
+    pub except: Vec<String>,
+    pub except_commands: Vec<String>,
     /// The value of each surface that `surfaces` leaves out.
     pub access: Option<Access>,
     pub surfaces: Accesses,
@@ -41,21 +54,75 @@ impl RuleDraft {
         let reason = self.reason.as_deref().filter(|text| !text.trim().is_empty());
         let reason = reason.map(|text| check_text("the reason", text, limits::REASON_CHARS));
         let reason = reason.and_then(|checked| faults.keep("reason", 0, checked));
-        if !faults.0.is_empty() {
-            return Err(faults.0);
-        }
         let expires_at = self.expires_at.map(|time| time.trunc_subsecs(3));
         let audit_only = self.audit_only;
-        let rule = |target| Rule { target, access, reason: reason.clone(), audit_only, expires_at };
-        Ok(targets.into_iter().map(rule).collect())
+        let mut rules = Vec::new();
+        for (key, entry, target) in targets {
+            let rule = Rule { target, access, reason: reason.clone(), audit_only, expires_at };
+            match rule.check() {
+                Ok(()) => rules.push(rule),
+                Err(PatternError { key: None, message }) => faults.push(Some(key), entry, message),
+                Err(PatternError { key, message }) => faults.add(key, message),
+            }
+        }
+        if faults.0.is_empty() { Ok(rules) } else { Err(faults.0) }
     }
 
-    fn targets(&self, faults: &mut Faults) -> Vec<Target> {
+    fn pattern(&self, kind: Kind, text: &str) -> Result<Target, Invalid> {
+        let [flags, env, except, except_commands] = self.options().map(|(_, list)| list.clone());
+        let spec = PatternSpec { kind, text: text.into(), flags, env, except, except_commands };
+        Ok(Target::Pattern(Arc::new(spec.into())))
+    }
+
+    fn options(&self) -> [(&'static str, &Vec<String>); 4] {
+        [
+            ("flags", &self.flags),
+            ("env", &self.env),
+            ("except", &self.except),
+            ("except_commands", &self.except_commands),
+        ]
+    }
+
+    /// The pattern on named arguments, if there is one. Also refuses options that have nothing to widen.
+    fn argument_pattern(&self, faults: &mut Faults) -> Option<Arc<ArgumentPattern>> {
+        if self.tool.is_some() || self.group.is_some() || self.server.is_some() {
+            let is_idle = |key: &str| key != "except" || self.argument.is_none();
+            for (key, _) in
+                self.options().into_iter().filter(|(key, list)| !list.is_empty() && is_idle(key))
+            {
+                faults.add(
+                    Some(key),
+                    format!(
+                        "`{key}` belongs on a `command`, `read`, `write` or `url` rule; remove it"
+                    ),
+                );
+            }
+        }
+        let values = self.argument.clone()?;
+        if self.tool.is_none() {
+            faults
+                .add(Some("argument"), "`argument` needs `tool`, to say whose arguments they are");
+        }
+        let pattern = ArgumentPattern::new(values, self.except.clone());
+        pattern.map(Arc::new).map_err(|error| faults.add(error.key, error.message)).ok()
+    }
+
+    /// Each target, with the key and the entry that it came from.
+    fn targets(&self, faults: &mut Faults) -> Vec<(&'static str, usize, Target)> {
         type Reader<'a> = &'a dyn Fn(&str) -> Result<Target, Invalid>;
-        let kinds: [(&str, _, Reader); 3] = [
-            ("tool", &self.tool, &|text| parse_tool(text).map(Target::Tool)),
+        let arguments = self.argument_pattern(faults);
+        let on_tool = |tool| match arguments.clone() {
+            Some(pattern) => Target::Arguments { tool, pattern },
+            None => Target::Tool(tool),
+        };
+        let kinds: [(&str, _, Reader); 7] = [
+            ("tool", &self.tool, &|text| parse_tool(text).map(on_tool)),
             ("group", &self.group, &|text| text.parse().map(Target::Group)),
             ("server", &self.server, &|text| parse_server(text).map(Target::Server)),
+            ("command", &self.command, &|text| self.pattern(Kind::Command, text)),
+            ("read", &self.read, &|text| self.pattern(Kind::Read, text)),
+            ("write", &self.write, &|text| self.pattern(Kind::Write, text)),
+            ("url", &self.url, &|text| self.pattern(Kind::Url, text)),
         ];
         let mut targets = Vec::new();
         let mut given = 0;
@@ -65,8 +132,10 @@ impl RuleDraft {
             if texts.is_empty() {
                 faults.add(Some(key), format!("`{key}` is an empty list; give at least one"));
             }
-            let entries = texts.iter().enumerate();
-            targets.extend(entries.filter_map(|(entry, text)| faults.keep(key, entry, read(text))));
+            for (entry, text) in texts.iter().enumerate() {
+                targets
+                    .extend(faults.keep(key, entry, read(text)).map(|target| (key, entry, target)));
+            }
         }
         if given != 1 {
             let keys = kinds.map(|(key, ..)| key).join(", ");
@@ -83,7 +152,15 @@ struct Faults(Vec<Fault>);
 
 impl Faults {
     fn add(&mut self, key: Option<&'static str>, message: impl Into<String>) {
-        self.0.push(Fault { key, entry: 0, message: message.into() });
+        self.push(key, 0, message.into());
+    }
+
+    /// A fault in an option would otherwise be told once for each target.
+    fn push(&mut self, key: Option<&'static str>, entry: usize, message: String) {
+        let fault = Fault { key, entry, message };
+        if self.0.last() != Some(&fault) {
+            self.0.push(fault);
+        }
     }
 
     fn keep<T>(
@@ -92,9 +169,6 @@ impl Faults {
         entry: usize,
         read: Result<T, impl ToString>,
     ) -> Option<T> {
-        read.map_err(|error| {
-            self.0.push(Fault { key: Some(key), entry, message: error.to_string() })
-        })
-        .ok()
+        read.map_err(|error| self.push(Some(key), entry, error.to_string())).ok()
     }
 }

@@ -4,7 +4,11 @@ use foldhash::HashMap;
 use imbl::OrdMap;
 use smallvec::SmallVec;
 
-use crate::{PrivilegeGroup, Rule, RuleId, Target, Timestamp, ToolName, catalogue};
+use toolgate_matcher::{Kind, PatternSet};
+
+use crate::{
+    Access, Context, PrivilegeGroup, Rule, RuleId, Surface, Target, Timestamp, ToolName, catalogue,
+};
 
 /// The rules of one scope or one user. Cheap to copy and to edit; indexed at first use.
 #[derive(Debug, Clone, Default)]
@@ -64,6 +68,34 @@ impl FromIterator<Rule> for RuleSet {
     }
 }
 
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Effect {
+    Allows,
+    Restricts,
+}
+
+/// For each effect and surface, when the last of some rules ends.
+#[derive(Debug, Default)]
+struct Presence([[Option<Timestamp>; Surface::ALL.len()]; 2]);
+
+impl Presence {
+    fn add(&mut self, rule: &Rule) {
+        let [allows, restricts] = &mut self.0;
+        for ((surface, allows), restricts) in Surface::ALL.iter().zip(allows).zip(restricts) {
+            if let Some(access) = rule.access.on(*surface).filter(|_| !rule.audit_only) {
+                let end = if access == Access::Allow { allows } else { restricts };
+                *end = (*end).max(Some(rule.expires_at.unwrap_or(Timestamp::MAX_UTC)));
+            }
+        }
+    }
+
+    fn has(&self, effect: Effect, context: &Context) -> bool {
+        let end =
+            self.0.get(effect as usize).and_then(|ends| *ends.get(context.surface as usize)?);
+        end.is_some_and(|end| context.now < end)
+    }
+}
+
 type Slot = SmallVec<[Arc<Rule>; 1]>;
 
 /// Finds the rules that bear on a tool without looking at any other.
@@ -76,6 +108,11 @@ pub(crate) struct Index {
     servers: HashMap<String, Slot>,
     /// MCP tools that an enforced rule names, which need not be registered.
     pub named_mcp_tools: Vec<ToolName>,
+    pub patterns: PatternSet<Arc<Rule>>,
+    /// What the enforced rules on each kind of pattern, and on each tool's named arguments, say.
+    on_kinds: [Presence; Kind::ALL.len()],
+    on_named_arguments: HashMap<String, Presence>,
+    pub has_audit_only: bool,
     /// When enforced rules end, earliest first.
     expiries: Vec<Timestamp>,
 }
@@ -92,7 +129,27 @@ impl Index {
 
     fn add(&mut self, rule: &Arc<Rule>) {
         self.expiries.extend(rule.expires_at.filter(|_| !rule.audit_only));
+        self.has_audit_only |= rule.audit_only;
         let slot = match &rule.target {
+            Target::Pattern(pattern) => {
+                let says = |test: fn(Access) -> bool| rule.access.any(test);
+                let (allows, restricts) =
+                    (says(|a| a == Access::Allow), says(|a| a > Access::Allow));
+                self.patterns.insert(pattern.clone(), allows, restricts, rule.clone());
+                self.on_kinds
+                    .get_mut(pattern.spec().kind as usize)
+                    .into_iter()
+                    .for_each(|on_kind| on_kind.add(rule));
+                None
+            }
+            Target::Arguments { tool, pattern } => {
+                self.patterns.insert_on_arguments(tool.as_str(), pattern.clone(), rule.clone());
+                self.on_named_arguments
+                    .entry(tool.as_str().to_ascii_lowercase())
+                    .or_default()
+                    .add(rule);
+                None
+            }
             Target::Group(group) => self.groups.get_mut(*group as usize),
             Target::Server(name) => Some(self.servers.entry(name.clone()).or_default()),
             Target::Tool(name) => match catalogue::find(name.as_str()).and_then(|t| t.position) {
@@ -122,6 +179,21 @@ impl Index {
 
     pub fn on_group(&self, group: PrivilegeGroup) -> &[Arc<Rule>] {
         self.groups.get(group as usize).map_or(&[], Slot::as_slice)
+    }
+
+    /// Whether an enforced rule on these kinds of pattern, or on the tool's named arguments, has
+    /// this effect in the context.
+    pub fn has_argument_rule(
+        &self,
+        effect: Effect,
+        kinds: &[Kind],
+        lower_case: &str,
+        context: &Context,
+    ) -> bool {
+        let on_kinds = kinds.iter().filter_map(|kind| self.on_kinds.get(*kind as usize));
+        on_kinds
+            .chain(self.on_named_arguments.get(lower_case))
+            .any(|presence| presence.has(effect, context))
     }
 
     pub fn next_expiry(&self, now: Timestamp) -> Option<Timestamp> {

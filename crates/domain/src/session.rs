@@ -4,8 +4,8 @@ use uuid::Uuid;
 use crate::digest::to_json;
 use crate::error::choice;
 use crate::{
-    ClientRequest, Context, Credential, GroupSet, Policy, Refusal, Revision, ScopePath, Surface,
-    Timestamp, Username, World,
+    Actor, Approvals, ClientRequest, Context, Credential, GroupSet, Policy, Refusal, Revision,
+    ScopePath, Surface, Timestamp, Username, World,
 };
 
 /// One agent's run in one scope.
@@ -20,6 +20,7 @@ pub struct Session {
     pub agent: Option<String>,
     pub created_at: Timestamp,
     pub expires_at: Timestamp,
+    pub approvals: Approvals,
     /// Counts writes to the session, so that a replica can tell that its copy is stale.
     pub version: i64,
 }
@@ -41,8 +42,26 @@ impl Session {
         admitted.then_some(()).ok_or(Self::NOT_FOUND)
     }
 
+    /// Checks that the credential is that of the session's user in person, who alone may approve.
+    pub fn admit_person(
+        &self,
+        credential: &Credential,
+        world: &World,
+        now: Timestamp,
+    ) -> Result<(), Refusal> {
+        let actor = Actor::administering_with(credential)?;
+        let admitted = credential.username == self.username
+            && now < self.expires_at
+            && world.usable(&actor, &self.scope).is_ok();
+        admitted.then_some(()).ok_or(Self::NOT_FOUND)
+    }
+
+    pub fn policy(&self, world: &World) -> Policy {
+        world.policy(&self.scope, Some(&self.username))
+    }
+
     pub fn context(&self, now: Timestamp, degraded: bool) -> Context {
-        Context { surface: self.surface, request: self.request, now, degraded }
+        Context { surface: self.surface, request: self.request, now, degraded, observing: false }
     }
 }
 

@@ -28,14 +28,19 @@ pub async fn edit<T>(
     edit: impl Fn(&mut Plan) -> Result<T, Refusal>,
 ) -> Result<Edited<T>> {
     let api = api(context)?;
-    match api.service.edit(&api.caller, edit).await {
+    refusable(api.service.edit(&api.caller, edit).await)
+}
+
+/// Sets a refused value, which belongs in the payload, apart from top-level errors.
+pub fn refusable<T>(result: Result<T, Error>) -> Result<Result<T, String>> {
+    match result {
         Err(Error::Refused(Refusal::Value(message))) => Ok(Err(message)),
         other => other.map(Ok).coded(),
     }
 }
 
 /// Splits an edit into the payload's result and its `errors`.
-pub fn split<T>(edited: Edited<T>) -> (Option<(T, View)>, Vec<String>) {
+pub fn split<T>(edited: Result<T, String>) -> (Option<T>, Vec<String>) {
     edited.map_or_else(|message| (None, vec![message]), |done| (Some(done), Vec::new()))
 }
 
@@ -98,3 +103,8 @@ macro_rules! mutation_types {
     };
 }
 pub(crate) use mutation_types;
+
+/// Reads the id of a `what`. One that is malformed names nothing.
+pub fn uuid(text: &str, what: &'static str) -> Result<uuid::Uuid> {
+    text.trim().parse().map_err(|_| Refusal::NotFound(what)).coded()
+}

@@ -19,6 +19,8 @@ mirror! {
     AiToolSource = "toolgate_domain::ToolSource" { Gitlab, Mcp }
     /// Where an agent runs.
     AgentSurface = "toolgate_domain::Surface" { Web, Local, Background }
+    Verdict = "toolgate_domain::Verdict" { Allow, Ask, Deny }
+    AgentMode = "toolgate_domain::Mode" { Plan, Build, Auto }
     /// The kind of thing that decided a verdict.
     VerdictBasis = "toolgate_domain::Basis" { Rule, Default, AutoMode, Approval, Uncertain, NotOffered, Degraded }
     MemberRole = "toolgate_domain::Role" { Owner, Auditor, Member }

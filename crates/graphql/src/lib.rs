@@ -1,5 +1,6 @@
 //! The administration API. Tool rules keep GitLab's names, so its queries run unchanged.
 
+mod approvals;
 mod audit;
 mod context;
 mod enums;
@@ -7,11 +8,13 @@ mod guard;
 mod mcp_tools;
 mod paging;
 mod people;
+mod receipts;
 mod rules;
 mod scopes;
 mod settings;
 mod tool_rule;
 mod tool_rules;
+mod workflow;
 
 use std::sync::Arc;
 
@@ -35,6 +38,8 @@ struct Query(
     mcp_tools::McpToolQueries,
     people::PeopleQueries,
     audit::AuditQueries,
+    receipts::ReceiptQueries,
+    approvals::ApprovalQueries,
 );
 
 #[derive(MergedObject, Default)]
@@ -45,6 +50,7 @@ struct Mutation(
     scopes::ScopeMutations,
     mcp_tools::McpToolMutations,
     people::PeopleMutations,
+    approvals::ApprovalMutations,
 );
 
 fn schema() -> Schema<Query, Mutation, EmptySubscription> {

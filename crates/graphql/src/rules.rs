@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use async_graphql::{Context, ID, InputObject, Object, Result, SimpleObject};
+use toolgate_domain::matcher::{Kind, PatternSpec};
 use toolgate_domain::{
     self as domain, Accesses, Holder, Refusal, RuleDraft, RuleId, Target, Timestamp,
 };
@@ -22,6 +23,16 @@ pub struct Rule {
     tool: Option<String>,
     group: Option<String>,
     server: Option<String>,
+    command: Option<String>,
+    read: Option<String>,
+    write: Option<String>,
+    url: Option<String>,
+    /// With `tool`.
+    argument: Option<Vec<ArgumentCondition>>,
+    flags: Vec<String>,
+    env: Vec<String>,
+    except: Vec<String>,
+    except_commands: Vec<String>,
     web_access: Option<AiToolPermission>,
     local_access: Option<AiToolPermission>,
     /// If null, `webAccess` applies.
@@ -29,6 +40,15 @@ pub struct Rule {
     reason: Option<String>,
     audit_only: bool,
     expires_at: Option<Timestamp>,
+}
+
+/// One named argument, which must match one of the globs.
+#[derive(SimpleObject, InputObject, Clone)]
+#[graphql(input_name = "ArgumentConditionInput")]
+pub struct ArgumentCondition {
+    /// A JSON pointer, such as `/repo`.
+    pointer: String,
+    globs: Vec<String>,
 }
 
 impl From<&domain::Rule> for Rule {
@@ -48,6 +68,27 @@ impl From<&domain::Rule> for Rule {
             Target::Tool(name) => Self { tool: Some(name.to_string()), ..common },
             Target::Group(group) => Self { group: Some(group.to_string()), ..common },
             Target::Server(name) => Self { server: Some(name.clone()), ..common },
+            Target::Pattern(pattern) => {
+                let PatternSpec { kind, text, flags, env, except, except_commands } =
+                    pattern.spec().clone();
+                let [command, read, write, url] =
+                    Kind::ALL.map(|of| (of == kind).then(|| text.clone()));
+                Self { command, read, write, url, flags, env, except, except_commands, ..common }
+            }
+            Target::Arguments { tool, pattern } => {
+                let conditions = pattern.values().clone().into_iter();
+                let argument = Some(
+                    conditions
+                        .map(|(pointer, globs)| ArgumentCondition { pointer, globs })
+                        .collect(),
+                );
+                Self {
+                    tool: Some(tool.to_string()),
+                    argument,
+                    except: pattern.except().into(),
+                    ..common
+                }
+            }
         }
     }
 }
@@ -60,6 +101,20 @@ pub struct RuleInput {
     group: Option<Vec<String>>,
     /// MCP servers.
     server: Option<Vec<String>>,
+    command: Option<Vec<String>>,
+    read: Option<Vec<String>>,
+    write: Option<Vec<String>>,
+    url: Option<Vec<String>>,
+    /// With `tool`: conditions on its named arguments, which must all hold.
+    argument: Option<Vec<ArgumentCondition>>,
+    /// Optional flags of an allowed command, or of a restriction's exceptions.
+    flags: Option<Vec<String>>,
+    /// Variables that may be set in front of the same commands.
+    env: Option<Vec<String>>,
+    /// Patterns of the same kind that the rule leaves alone.
+    except: Option<Vec<String>>,
+    /// Commands whose operands a restricted path leaves alone.
+    except_commands: Option<Vec<String>>,
     /// For each surface that has no value of its own below.
     access: Option<AiToolPermission>,
     web_access: Option<AiToolPermission>,
@@ -77,6 +132,17 @@ impl From<RuleInput> for RuleDraft {
             tool: input.tool,
             group: input.group,
             server: input.server,
+            command: input.command,
+            read: input.read,
+            write: input.write,
+            url: input.url,
+            argument: input
+                .argument
+                .map(|all| all.into_iter().map(|one| (one.pointer, one.globs)).collect()),
+            flags: input.flags.unwrap_or_default(),
+            env: input.env.unwrap_or_default(),
+            except: input.except.unwrap_or_default(),
+            except_commands: input.except_commands.unwrap_or_default(),
             access: input.access.map(Into::into),
             surfaces: Accesses {
                 web: input.web_access.map(Into::into),

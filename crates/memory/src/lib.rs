@@ -1,14 +1,16 @@
 //! A store that lives and dies with the process, for tests and trials.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use async_trait::async_trait;
 use toolgate_domain::{
-    AuditEvent, AuditReach, Change, Planned, Revision, Session, Timestamp, World,
+    ApprovalRequest, AuditEvent, AuditReach, Change, Planned, Receipt, Revision, Session,
+    Timestamp, World,
 };
 use toolgate_ports::{
-    AuditQuery, Commit, Delta, Entry, Numbered, Page, Store, StoreError, admit_entries,
+    AuditQuery, Commit, Delta, Entry, Numbered, Page, ReceiptQuery, RequestQuery, Store,
+    StoreError, admit_entries,
 };
 use uuid::Uuid;
 
@@ -22,6 +24,9 @@ struct State {
     commits: Vec<Vec<Change>>,
     events: Vec<AuditEvent>,
     sessions: HashMap<Uuid, Arc<Session>>,
+    receipts: Vec<Receipt>,
+    receipt_ids: HashSet<Uuid>,
+    requests: BTreeMap<Uuid, ApprovalRequest>,
 }
 
 impl MemoryStore {
@@ -71,6 +76,16 @@ impl Store for MemoryStore {
             if entry.writes_session() {
                 state.sessions.insert(entry.session.id, entry.session.clone());
             }
+            for receipt in &entry.receipts {
+                if state.receipt_ids.insert(receipt.id) {
+                    state.receipts.push(receipt.clone());
+                }
+            }
+            state.events.extend_from_slice(&entry.events);
+            state.requests.extend(entry.opens.clone().map(|request| (request.id, request)));
+            if let Some(id) = entry.closes {
+                state.requests.remove(&id);
+            }
         }
         Ok(admitted)
     }
@@ -90,6 +105,40 @@ impl Store for MemoryStore {
                 && is(&query.action, &event.action);
             wanted.then_some(event.at)
         }))
+    }
+
+    async fn receipts(
+        &self,
+        reach: &AuditReach,
+        query: &ReceiptQuery,
+    ) -> Result<Vec<Numbered<Receipt>>, StoreError> {
+        Ok(newest_first(&self.state().receipts, query.page, |receipt| {
+            let wanted = reach.covers(&receipt.scope, receipt.revision)
+                && is(&query.id, &receipt.id)
+                && is(&query.session, &receipt.session)
+                && is(&query.username, &receipt.username)
+                && is(&query.tool, &receipt.tool)
+                && is(&query.verdict, &receipt.verdict)
+                && is(&query.basis, &receipt.basis);
+            wanted.then_some(receipt.at)
+        }))
+    }
+
+    async fn approval_requests(
+        &self,
+        query: &RequestQuery,
+    ) -> Result<Vec<ApprovalRequest>, StoreError> {
+        let wanted = |request: &&ApprovalRequest| {
+            request.username == query.username
+                && is(&query.id, &request.id)
+                && query.now < request.expires_at
+        };
+        Ok(self.state().requests.values().rev().filter(wanted).take(query.limit).cloned().collect())
+    }
+
+    async fn sweep(&self, now: Timestamp) -> Result<(), StoreError> {
+        self.state().requests.retain(|_, request| now < request.expires_at);
+        Ok(())
     }
 
     async fn close(&self) {}

@@ -24,9 +24,21 @@ impl Faults {
 
 type Value<'t> = Spanned<DeValue<'t>>;
 
+fn texts(value: &Value) -> Option<Vec<String>> {
+    let text = |value: &Value| value.get_ref().as_str().map(str::to_owned);
+    match value.get_ref().as_array() {
+        Some(list) => list.iter().map(text).collect(),
+        None => text(value).map(|text| vec![text]),
+    }
+}
+
+fn json(value: &Value) -> Option<serde_json::Value> {
+    serde::Deserialize::deserialize(toml::de::ValueDeserializer::from(value.clone())).ok()
+}
+
 pub struct Fields<'t> {
     table: &'t DeTable<'t>,
-    offset: usize,
+    pub offset: usize,
     pub faults: &'t Faults,
     known: Vec<&'static str>,
 }
@@ -86,10 +98,20 @@ impl<'t> Fields<'t> {
 
     /// A string, or a list of them.
     pub fn texts(&mut self, key: &'static str) -> Option<Vec<String>> {
-        let text = |value: &Value| value.get_ref().as_str().map(str::to_owned);
-        self.typed(key, "a string or a list of strings", |value| match value.get_ref().as_array() {
-            Some(list) => list.iter().map(text).collect(),
-            None => text(value).map(|text| vec![text]),
+        self.typed(key, "a string or a list of strings", texts)
+    }
+
+    /// A table of what [`Fields::texts`] reads.
+    pub fn named_texts(&mut self, key: &'static str) -> Option<Vec<(String, Vec<String>)>> {
+        self.typed(key, "a table of globs in quotes, as in { \"/repo\" = \"acme/*\" }", |value| {
+            let members = value.get_ref().as_table()?.iter();
+            members.map(|(name, value)| Some((name.get_ref().to_string(), texts(value)?))).collect()
+        })
+    }
+
+    pub fn json(&mut self, key: &'static str) -> Option<serde_json::Value> {
+        self.typed(key, "a table, as in { file_path = \".env\" }", |value| {
+            json(value).filter(|json| json.is_object())
         })
     }
 

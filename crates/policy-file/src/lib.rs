@@ -1,5 +1,6 @@
 //! Reads policy files: TOML, one scope a file. Every fault is reported, with its line.
 
+mod case;
 mod error;
 mod fields;
 mod read;
@@ -9,6 +10,7 @@ use std::path::Path;
 
 use toolgate_domain::{PolicyDocument, limits};
 
+pub use case::TestCase;
 pub use error::{Error, Fault};
 
 #[derive(Debug, Clone)]
@@ -16,6 +18,7 @@ pub struct PolicyFile {
     /// The file's path, for messages.
     pub name: String,
     pub document: PolicyDocument,
+    pub tests: Vec<TestCase>,
 }
 
 impl PolicyFile {

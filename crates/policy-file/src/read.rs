@@ -4,7 +4,7 @@ use toolgate_domain::{
 };
 
 use crate::fields::{Faults, Fields};
-use crate::{Fault, PolicyFile};
+use crate::{Fault, PolicyFile, case};
 
 pub fn file(name: &str, text: &str) -> Result<PolicyFile, Vec<Fault>> {
     let faults = Faults::default();
@@ -16,18 +16,24 @@ pub fn file(name: &str, text: &str) -> Result<PolicyFile, Vec<Fault>> {
         );
     }
     // What the parser salvages from broken syntax would only give false faults.
-    let document =
-        syntax_errors.is_empty().then(|| document(Fields::new(table.get_ref(), 0, &faults)));
+    let line_ends: Vec<usize> = text.match_indices('\n').map(|(offset, _)| offset).collect();
+    let line_at = |offset| line_ends.partition_point(|end| *end < offset) + 1;
+    let file = syntax_errors.is_empty().then(|| {
+        let mut top = Fields::new(table.get_ref(), 0, &faults);
+        let tests = top
+            .tables("test")
+            .into_iter()
+            .filter_map(|fields| case::read(fields, line_at))
+            .collect();
+        PolicyFile { name: name.into(), document: document(top), tests }
+    });
     let mut found = faults.0.take();
-    if let Some(document) = document.filter(|_| found.is_empty()) {
-        return Ok(PolicyFile { name: name.into(), document });
+    if let Some(file) = file.filter(|_| found.is_empty()) {
+        return Ok(file);
     }
     found.sort();
-    let line_ends: Vec<usize> = text.match_indices('\n').map(|(offset, _)| offset).collect();
-    let fault = |(offset, message)| {
-        let line = Some(line_ends.partition_point(|end| *end < offset) + 1);
-        Fault { file: name.into(), line, message }
-    };
+    let fault =
+        |(offset, message)| Fault { file: name.into(), line: Some(line_at(offset)), message };
     let mut faults: Vec<Fault> = found.into_iter().map(fault).collect();
     faults.dedup();
     Err(faults)
@@ -85,6 +91,15 @@ fn rules(mut fields: Fields) -> Vec<Rule> {
         tool: fields.texts("tool"),
         group: fields.texts("group"),
         server: fields.texts("server"),
+        command: fields.texts("command"),
+        read: fields.texts("read"),
+        write: fields.texts("write"),
+        url: fields.texts("url"),
+        argument: fields.named_texts("argument"),
+        flags: fields.texts("flags").unwrap_or_default(),
+        env: fields.texts("env").unwrap_or_default(),
+        except: fields.texts("except").unwrap_or_default(),
+        except_commands: fields.texts("except_commands").unwrap_or_default(),
         access: fields.parsed("access"),
         surfaces: Accesses::from_fn(|surface| fields.parsed(surface.as_str())),
         reason: fields.text("reason").map(Into::into),

@@ -1,7 +1,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use toolgate_domain::{Revision, Session};
+use toolgate_domain::{ApprovalRequest, AuditEvent, Receipt, Revision, Session};
 use uuid::Uuid;
 
 /// What one request leaves behind. Writing it is also its freshness check: it is refused if the
@@ -14,6 +14,12 @@ pub struct Entry {
     pub read_version: i64,
     /// Written if its version is past `read_version`.
     pub session: Arc<Session>,
+    /// One with the id of a stored receipt is dropped.
+    pub receipts: Vec<Receipt>,
+    pub events: Vec<AuditEvent>,
+    pub opens: Option<ApprovalRequest>,
+    /// The approval request to erase.
+    pub closes: Option<Uuid>,
 }
 
 impl Entry {
@@ -21,7 +27,20 @@ impl Entry {
     pub fn writing(session: Session) -> Self {
         let read_version = session.version;
         let session = Arc::new(Session { version: read_version + 1, ..session });
-        Self { revision: None, read_version, session }
+        Self::new(read_version, session)
+    }
+
+    /// Leaves the session as it is, unless it has yet to be stored.
+    pub fn reading(session: &Arc<Session>) -> Self {
+        match session.version {
+            0 => Self::writing(Session::clone(session)),
+            version => Self::new(version, session.clone()),
+        }
+    }
+
+    fn new(read_version: i64, session: Arc<Session>) -> Self {
+        let (revision, receipts, events, opens, closes) = Default::default();
+        Self { revision, read_version, session, receipts, events, opens, closes }
     }
     pub fn writes_session(&self) -> bool {
         self.session.version != self.read_version

@@ -1,4 +1,4 @@
-//! What the service needs from outside: a store, a signer and a clock.
+//! What the service needs from outside: a store, a signer, a sealer and a clock.
 //!
 //! Feature `mock` adds `mockall` doubles. Feature `contract` adds the suite that defines a store.
 
@@ -13,7 +13,9 @@ use toolgate_domain::{Grant, Timestamp};
 pub use entry::{Entry, admit_entries};
 #[cfg(feature = "mock")]
 pub use store::MockStore;
-pub use store::{AuditQuery, Commit, Delta, Numbered, Page, Store, StoreError};
+pub use store::{
+    AuditQuery, Commit, Delta, Numbered, Page, ReceiptQuery, RequestQuery, Store, StoreError,
+};
 
 #[derive(Debug, Clone, thiserror::Error)]
 #[error("cannot sign: {0}")]
@@ -32,6 +34,15 @@ pub trait Signer: Send + Sync {
 pub trait Clock: Send + Sync {
     /// In whole milliseconds, which every store keeps exactly.
     fn now(&self) -> Timestamp;
+}
+
+/// Encrypts what the store must hold but not be able to read.
+#[cfg_attr(feature = "mock", mockall::automock)]
+pub trait Sealer: Send + Sync {
+    /// The result opens only with the same `label`.
+    fn seal(&self, label: &[u8], plain: &[u8]) -> Option<String>;
+
+    fn open(&self, label: &[u8], sealed: &str) -> Option<Vec<u8>>;
 }
 
 pub struct SystemClock;

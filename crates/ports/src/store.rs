@@ -1,6 +1,7 @@
 use async_trait::async_trait;
 use toolgate_domain::{
-    AuditEvent, AuditReach, Change, Planned, Revision, Session, Timestamp, World,
+    ApprovalRequest, AuditEvent, AuditReach, Basis, Change, Planned, Receipt, Revision, Session,
+    Timestamp, Username, Verdict, World,
 };
 use uuid::Uuid;
 
@@ -55,6 +56,26 @@ pub struct AuditQuery {
     pub action: Option<String>,
 }
 
+#[derive(Debug, Clone, Default)]
+pub struct ReceiptQuery {
+    pub page: Page,
+    pub id: Option<Uuid>,
+    pub session: Option<Uuid>,
+    pub username: Option<Username>,
+    pub tool: Option<String>,
+    pub verdict: Option<Verdict>,
+    pub basis: Option<Basis>,
+}
+
+/// A user's approval requests that are still pending at `now`, newest first.
+#[derive(Debug, Clone)]
+pub struct RequestQuery {
+    pub username: Username,
+    pub id: Option<Uuid>,
+    pub now: Timestamp,
+    pub limit: usize,
+}
+
 /// Each call is one transaction, and a write is durable when the call returns.
 #[cfg_attr(feature = "mock", mockall::automock)]
 #[async_trait]
@@ -83,6 +104,20 @@ pub trait Store: Send + Sync {
         reach: &AuditReach,
         query: &AuditQuery,
     ) -> Result<Vec<Numbered<AuditEvent>>, StoreError>;
+
+    async fn receipts(
+        &self,
+        reach: &AuditReach,
+        query: &ReceiptQuery,
+    ) -> Result<Vec<Numbered<Receipt>>, StoreError>;
+
+    async fn approval_requests(
+        &self,
+        query: &RequestQuery,
+    ) -> Result<Vec<ApprovalRequest>, StoreError>;
+
+    /// Erases the approval requests that have expired.
+    async fn sweep(&self, now: Timestamp) -> Result<(), StoreError>;
 
     /// Finishes what is under way and lets go of the database.
     async fn close(&self);

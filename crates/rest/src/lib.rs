@@ -1,5 +1,6 @@
 //! The routes that agents and operators' probes call.
 
+mod decisions;
 mod sessions;
 
 use std::sync::Arc;
@@ -17,6 +18,8 @@ pub fn routes(service: Arc<Service>) -> Router {
     Router::new()
         .route("/v1/sessions", post(sessions::open))
         .route("/v1/sessions/{id}/turns", post(sessions::take_turn))
+        .route("/v1/sessions/{id}/decisions", post(decisions::decide))
+        .route("/v1/sessions/{id}/approval-requests/{request}", get(decisions::request_status))
         .route("/.well-known/jwks.json", get(public_keys))
         .route("/healthz", get(async || Json(json!({ "status": "ok" }))))
         .route("/readyz", get(readiness))

@@ -4,17 +4,17 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use toolgate_domain::{
-    Actor, AuditEvent, Credential, Digest, Plan, Planned, Refusal, ScopePath, Timestamp,
-    TokenRequest, Username, World, limits,
+    Actor, AuditEvent, AuditReach, Credential, Digest, Plan, Planned, Receipt, Refusal, ScopePath,
+    Timestamp, TokenRequest, Username, World, limits,
 };
-use toolgate_ports::{AuditQuery, Commit, Numbered};
+use toolgate_ports::{AuditQuery, Commit, Numbered, ReceiptQuery};
 use uuid::Uuid;
 
 use crate::auth::new_secret;
 use crate::error::within;
 use crate::{Caller, Error, Service, View};
 
-const READ_DEADLINE: Duration = Duration::from_secs(30);
+pub(crate) const READ_DEADLINE: Duration = Duration::from_secs(30);
 const EDIT_DEADLINE: Duration = Duration::from_secs(120);
 
 /// The only time that a token's secret is known.
@@ -113,6 +113,23 @@ impl Service {
             admin_token(plan, username)
         })
         .await
+    }
+
+    /// With `own`, the viewer's own receipts, which take no role.
+    pub async fn receipts(
+        &self,
+        view: &View,
+        path: &ScopePath,
+        own: bool,
+        mut query: ReceiptQuery,
+    ) -> Result<Vec<Numbered<Receipt>>, Error> {
+        let reach = if own {
+            query.username = Some(view.account(None)?.user.username.clone());
+            AuditReach { scope: path.clone(), since: 0 }
+        } else {
+            view.world.audit_reach(&view.actor, path)?
+        };
+        Ok(within(READ_DEADLINE, self.store.receipts(&reach, &query)).await?)
     }
 
     pub async fn audit_events(

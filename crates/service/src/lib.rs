@@ -1,8 +1,10 @@
 //! Toolgate's use cases: authenticate, authorise, load, decide, record. Every transport calls these.
 
 mod administer;
+mod approvals;
 mod auth;
 mod cache;
+mod decisions;
 mod error;
 mod recorder;
 mod sessions;
@@ -14,34 +16,41 @@ use std::time::Duration;
 
 use governor::{DefaultKeyedRateLimiter, Quota};
 use toolgate_domain::{Session, limits};
-use toolgate_ports::{Clock, Signer, Store, StoreError};
+use toolgate_ports::{Clock, Sealer, Signer, Store, StoreError};
 use uuid::Uuid;
 
 pub use administer::NewToken;
+pub use approvals::PendingCall;
 pub use auth::Caller;
 use cache::WorldCache;
+pub use decisions::Decided;
 pub use error::Error;
 use recorder::Recorder;
 pub use sessions::{NewSession, SignedGrant};
-pub use toolgate_ports::{AuditQuery, Numbered, Page};
+pub use toolgate_ports::{AuditQuery, Numbered, Page, ReceiptQuery};
 pub use view::View;
 
 /// How often an idle replica looks for changes. Requests never rely on it; it keeps the
 /// last-known denies recent in case the store goes away.
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
 
+const SWEEP_INTERVAL: Duration = Duration::from_secs(30);
+
 #[derive(Debug, Clone)]
 pub struct Config {
     /// Requests a second for each credential.
     pub rate_limit: Option<NonZeroU32>,
     pub token_life: Duration,
+    /// Where people reach the server, with no final slash.
+    pub public_url: String,
 }
 
 pub struct Service {
     store: Arc<dyn Store>,
     signer: Arc<dyn Signer>,
+    sealer: Arc<dyn Sealer>,
     clock: Arc<dyn Clock>,
-    token_life: Duration,
+    config: Config,
     worlds: WorldCache,
     sessions: quick_cache::sync::Cache<Uuid, Arc<Session>>,
     recorder: Recorder,
@@ -56,6 +65,7 @@ impl Service {
     pub fn new(
         store: Arc<dyn Store>,
         signer: Arc<dyn Signer>,
+        sealer: Arc<dyn Sealer>,
         clock: Arc<dyn Clock>,
         config: &Config,
     ) -> Arc<Self> {
@@ -66,11 +76,12 @@ impl Service {
             limiter: config
                 .rate_limit
                 .map(|rate| governor::RateLimiter::keyed(Quota::per_second(rate))),
-            token_life: config.token_life,
+            config: config.clone(),
             editing: Default::default(),
             serving: Default::default(),
             store,
             signer,
+            sealer,
             clock,
         })
     }
@@ -86,6 +97,7 @@ impl Service {
     pub fn open(self: &Arc<Self>) {
         if self.serving.set(()).is_ok() {
             tokio::spawn(poll(Arc::downgrade(self)));
+            tokio::spawn(sweep(Arc::downgrade(self)));
         }
     }
 
@@ -102,6 +114,18 @@ impl Service {
 
     pub async fn close(&self) {
         self.store.close().await;
+    }
+}
+
+async fn sweep(service: std::sync::Weak<Service>) {
+    loop {
+        tokio::time::sleep(SWEEP_INTERVAL).await;
+        let Some(service) = service.upgrade() else { return };
+        if let Err(error) =
+            error::within(SWEEP_INTERVAL, service.store.sweep(service.clock.now())).await
+        {
+            tracing::warn!(%error, "cannot erase what has expired");
+        }
     }
 }
 

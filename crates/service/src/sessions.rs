@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use toolgate_domain::{
-    ClientRequest, Credential, Grant, Mode, Refusal, ScopePath, Session, Timestamp, World,
-    check_text, limits,
+    Actor, Approvals, ClientRequest, Credential, Grant, Mode, Refusal, ScopePath, Session,
+    Timestamp, World, check_text, limits,
 };
 use toolgate_ports::Entry;
 use uuid::Uuid;
@@ -43,6 +43,14 @@ impl Attempt<'_> {
         session.admit(self.credential, self.world, self.now)?;
         Ok(session)
     }
+
+    /// The same for the session's user in person.
+    pub fn own_session(&self) -> Result<Session, Refusal> {
+        Actor::administering_with(self.credential)?;
+        let session = self.session.ok_or(Session::NOT_FOUND)?;
+        session.admit_person(self.credential, self.world, self.now)?;
+        Ok(Session::clone(session))
+    }
 }
 
 impl Service {
@@ -63,6 +71,7 @@ impl Service {
                 agent: agent.clone(),
                 created_at: attempt.now,
                 expires_at: attempt.now + limits::SESSION_IDLE,
+                approvals: Approvals::default(),
                 version: 0,
             };
             Ok((self.grant(attempt, &session), Entry::writing(session)))
@@ -87,9 +96,9 @@ impl Service {
     }
 
     fn grant(&self, attempt: &Attempt, session: &Session) -> Grant {
-        let policy = attempt.world.policy(&session.scope, Some(&session.username));
+        let policy = session.policy(attempt.world);
         let context = session.context(attempt.now, attempt.degraded);
-        let latest = attempt.credential.expires_at.min(attempt.now + self.token_life);
+        let latest = attempt.credential.expires_at.min(attempt.now + self.config.token_life);
         Grant::new(session, &policy, &context, attempt.world.revision, latest)
     }
 

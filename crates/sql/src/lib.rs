@@ -5,13 +5,19 @@ mod connection;
 mod driver;
 mod load;
 mod log;
+mod receipts;
+mod requests;
 mod rules;
 mod sessions;
 mod write;
 
 use async_trait::async_trait;
-use toolgate_domain::{AuditEvent, AuditReach, Planned, Revision, Session, World};
-use toolgate_ports::{AuditQuery, Commit, Delta, Entry, Numbered, Store, StoreError};
+use toolgate_domain::{
+    ApprovalRequest, AuditEvent, AuditReach, Planned, Receipt, Revision, Session, Timestamp, World,
+};
+use toolgate_ports::{
+    AuditQuery, Commit, Delta, Entry, Numbered, ReceiptQuery, RequestQuery, Store, StoreError,
+};
 use uuid::Uuid;
 
 use connection::{Connection, Intent};
@@ -67,6 +73,22 @@ impl Store for SqlStore {
         query: &AuditQuery,
     ) -> Result<Vec<Numbered<AuditEvent>>> {
         log::audit_events(&mut self.open(Intent::Read).await?, reach, query).await
+    }
+
+    async fn receipts(
+        &self,
+        reach: &AuditReach,
+        query: &ReceiptQuery,
+    ) -> Result<Vec<Numbered<Receipt>>> {
+        receipts::search(&mut self.open(Intent::Read).await?, reach, query).await
+    }
+
+    async fn approval_requests(&self, query: &RequestQuery) -> Result<Vec<ApprovalRequest>> {
+        requests::pending(&mut self.open(Intent::Read).await?, query).await
+    }
+
+    async fn sweep(&self, now: Timestamp) -> Result<()> {
+        requests::sweep(self.open(Intent::Write).await?, now).await
     }
 
     async fn close(&self) {

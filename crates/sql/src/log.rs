@@ -9,11 +9,11 @@ use crate::connection::{Connection, Required, Row, Value, values};
 const EVENT_COLUMNS: &str =
     "created_at, revision, actor, action, scope, subject, before_value, after_value";
 
-pub async fn append_events(db: &mut Connection, events: &[AuditEvent]) -> Result<()> {
+pub async fn append_events(db: &mut Connection, events: &[&AuditEvent]) -> Result<()> {
     let head = format!("INSERT INTO audit_events ({EVENT_COLUMNS}) VALUES");
     db.insert([&head, "(?, ?, ?, ?, ?, ?, ?, ?)", ""], events, |event| {
         let AuditEvent { at, revision, actor, action, scope, subject, before, after } =
-            event.clone();
+            AuditEvent::clone(event);
         Ok(values![at, revision, actor, action, scope.as_str(), subject, before, after])
     })
     .await

@@ -36,6 +36,7 @@ fn decode(row: &mut Row) -> Result<Change> {
     let access = Accesses { web: access(row)?, local: access(row)?, background: access(row)? };
     let (reason, audit_only, expires_at) = (row.parsed()?, row.flag().required()?, row.time()?);
     let rule = Arc::new(Rule { target, access, reason, audit_only, expires_at });
+    rule.check().map_err(corrupt)?;
     Ok(Change::PutRule { holder, rule })
 }
 

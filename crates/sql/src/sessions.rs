@@ -2,15 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use toolgate_domain::{ClientRequest, GroupSet, Revision, Session};
+use toolgate_domain::{Approvals, ClientRequest, GroupSet, Revision, Session};
 use toolgate_ports::{Entry, admit_entries};
 use uuid::Uuid;
 
-use crate::connection::{Connection, Required, Row, group_names, repeated, values};
-use crate::{Result, load};
+use crate::connection::{Connection, Required, Row, group_names, repeated, to_json, values};
+use crate::{Result, load, log, receipts, requests};
 
 const COLUMNS: &str = "id, username, scope, surface, mode, privileges, unprompted, agent, \
-                       created_at, expires_at, version";
+                       created_at, expires_at, approvals, version";
 
 pub async fn record(mut db: Connection, entries: &[Entry]) -> Result<Vec<bool>> {
     let (revision, versions) = current_state(&mut db, entries).await?;
@@ -21,6 +21,17 @@ pub async fn record(mut db: Connection, entries: &[Entry]) -> Result<Vec<bool>> 
     let written = entries.iter().filter(|entry| entry.writes_session());
     let latest: BTreeMap<_, _> = written.map(|entry| (entry.session.id, &*entry.session)).collect();
     put(&mut db, &latest.into_values().collect::<Vec<_>>()).await?;
+    receipts::append(
+        &mut db,
+        &entries.iter().flat_map(|entry| &entry.receipts).collect::<Vec<_>>(),
+    )
+    .await?;
+    log::append_events(
+        &mut db,
+        &entries.iter().flat_map(|entry| &entry.events).collect::<Vec<_>>(),
+    )
+    .await?;
+    requests::open_and_close(&mut db, &entries).await?;
     db.commit().await?;
     Ok(admitted)
 }
@@ -48,9 +59,10 @@ async fn current_state(
 async fn put(db: &mut Connection, sessions: &[&Session]) -> Result<()> {
     let statement = [
         &format!("INSERT INTO sessions ({COLUMNS}) VALUES"),
-        "(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        "(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         "ON CONFLICT (id) DO UPDATE SET
-             mode = excluded.mode, expires_at = excluded.expires_at, version = excluded.version",
+             mode = excluded.mode, expires_at = excluded.expires_at,
+         approvals = excluded.approvals, version = excluded.version",
     ];
     let narrowed = |groups: GroupSet| (groups != GroupSet::ALL).then(|| group_names(groups));
     db.insert(statement, sessions, |session| {
@@ -65,6 +77,9 @@ async fn put(db: &mut Connection, sessions: &[&Session]) -> Result<()> {
             session.agent.clone(),
             session.created_at,
             session.expires_at,
+            (session.approvals != Approvals::default())
+                .then(|| to_json(&session.approvals))
+                .transpose()?,
             session.version,
         ])
     })
@@ -90,6 +105,7 @@ fn read(row: &mut Row) -> Result<Session> {
         agent: row.parsed()?,
         created_at: row.time().required()?,
         expires_at: row.time().required()?,
+        approvals: row.json()?.unwrap_or_default(),
         version: row.integer().required()?,
     })
 }

@@ -29,7 +29,7 @@ pub async fn commit(mut db: Connection, planned: &Planned) -> Result<Commit> {
         }
     }
     rules::put(&mut db, new_rules).await?;
-    log::append_events(&mut db, &planned.events).await?;
+    log::append_events(&mut db, &planned.events.iter().collect::<Vec<_>>()).await?;
 
     if planned.changes.len() <= LARGEST_RECENT_COMMIT {
         let sql = "INSERT INTO recent_changes (revision, changes) VALUES (?, ?)";

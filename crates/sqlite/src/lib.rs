@@ -27,6 +27,8 @@ pub fn open(file: &Path) -> impl Store + use<> {
         .journal_mode(SqliteJournalMode::Wal)
         .synchronous(SqliteSynchronous::Full)
         .foreign_keys(true)
+        // An erased approval request must not linger in a free page.
+        .pragma("secure_delete", "on")
         .busy_timeout(Duration::from_secs(10))
         .statement_cache_capacity(256)
         .disable_statement_logging();

@@ -22,6 +22,10 @@ pub struct Post {
     pub expect: &'static str,
 }
 
+pub fn post(route: &str, token: &str, body: serde_json::Value, expect: &'static str) -> Post {
+    Post { route: route.into(), token: token.into(), body: body.to_string().into(), expect }
+}
+
 pub struct Connection(SendRequest<Full<Bytes>>);
 
 impl Connection {

@@ -1,17 +1,19 @@
 //! Benchmarks. Each prints a Markdown table; `docs/performance.md` gives the method.
 
 mod client;
+mod decisions;
 mod measure;
 mod organisation;
 mod rules_service;
 mod server;
+mod workload;
 
 use anyhow::{Result, ensure};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-const NAMES: [&str; 1] = ["rules"];
+const NAMES: [&str; 2] = ["rules", "decisions"];
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
@@ -20,6 +22,9 @@ async fn main() -> Result<()> {
     let wanted = |name: &str| chosen.is_empty() || chosen.iter().any(|chosen| chosen == name);
     if wanted("rules") {
         rules_service::run().await?;
+    }
+    if wanted("decisions") {
+        decisions::run().await?;
     }
     Ok(())
 }

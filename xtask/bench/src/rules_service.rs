@@ -5,13 +5,13 @@ use std::time::Instant;
 
 use anyhow::Result;
 use rand::prelude::*;
-use serde_json::{Value, json};
+use serde_json::json;
 use sqlx::ConnectOptions;
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqliteSynchronous};
 use toolgate_domain::{Context, Mode, ScopePath, Surface, World, catalogue};
 use toolgate_ports::{Clock, SystemClock};
 
-use crate::client::{Post, load};
+use crate::client::{Post, load, post};
 use crate::measure::{each, heading, in_turns, micros_since, row};
 use crate::organisation::{AGENT_TOKEN, Organisation, PERSONAL_TOKEN};
 use crate::server::{Server, folder_on_disk};
@@ -47,11 +47,7 @@ impl Size {
     }
 }
 
-fn post(route: &str, token: &str, body: Value, expect: &'static str) -> Post {
-    Post { route: route.into(), token: token.into(), body: body.to_string().into(), expect }
-}
-
-fn session_start(project: &ScopePath) -> Post {
+pub fn session_start(project: &ScopePath) -> Post {
     post(
         "/v1/sessions",
         AGENT_TOKEN,

@@ -89,6 +89,7 @@ impl Plan {
     /// Stores a rule, replacing the one with the same id.
     pub fn put_rule(&mut self, holder: &Holder, rule: Arc<Rule>) -> Result<(), Refusal> {
         self.require_holder(holder)?;
+        rule.check().map_err(|error| Refusal::Value(error.message))?;
         match holder {
             Holder::Scope(path) => self.check_scope_rule(path, &rule)?,
             Holder::User(_) if rule.access.any(|access| access < Access::Ask) => {
@@ -125,7 +126,7 @@ impl Plan {
         for &surface in Surface::ALL {
             let newly_allowed = rule.access.on(surface) == Some(Access::Allow)
                 && old.on(surface) != Some(Access::Allow);
-            if let Target::Tool(name) = target
+            if let Some(name) = target.tool()
                 && newly_allowed
                 && policy.tool(name.as_str()).is_none()
             {
@@ -167,7 +168,8 @@ impl Plan {
 fn covers_a_default_ask(policy: &Policy, target: &Target) -> bool {
     let asks = |subject: Subject| policy.default_for(&subject).verdict == Verdict::Ask;
     match target {
-        Target::Tool(name) => asks(policy.subject(name.as_str())),
+        Target::Tool(tool) | Target::Arguments { tool, .. } => asks(policy.subject(tool.as_str())),
+        Target::Pattern(_) => policy.settings().asks_by_default(),
         // These reach unregistered tools, which no default allows.
         Target::Server(_) | Target::Group(PrivilegeGroup::RunMcpTools) => true,
         Target::Group(group) => {

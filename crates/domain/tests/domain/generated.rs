@@ -59,7 +59,10 @@ fn generate(rng: &mut StdRng) -> Case {
     let mode = *Mode::ALL.choose(rng).unwrap();
     let request = ClientRequest { mode, privileges: groups(rng), unprompted: groups(rng) };
     let surface = *Surface::ALL.choose(rng).unwrap();
-    Case { scopes, context: Context { surface, request, now: now(), degraded: false } }
+    Case {
+        scopes,
+        context: Context { observing: false, surface, request, now: now(), degraded: false },
+    }
 }
 
 impl Case {
@@ -252,10 +255,14 @@ fn the_lists_never_overlap_and_allow_only_what_the_resolver_does() {
         assert!(listed.len() > lists.promote.len());
         for tool in &TOOLS[..6] {
             let (verdict, basis) = case.reference(tool);
-            assert_eq!(lists.promote.contains(tool), basis == Basis::AutoMode);
-            assert_eq!(
-                lists.allow.contains(tool),
-                verdict == Verdict::Allow && basis != Basis::AutoMode
+            let (promoted, allowed) =
+                (basis == Basis::AutoMode, verdict == Verdict::Allow && basis != Basis::AutoMode);
+            let listed = (lists.promote.contains(tool), lists.allow.contains(tool));
+            // Restrictions on other tools cross to the command tools, which are then in neither list.
+            let runs_commands = ["run_command", "run_git_command"].contains(tool);
+            assert!(
+                listed == (promoted, allowed) || (runs_commands && listed == (false, false)),
+                "{tool}"
             );
             assert_eq!(lists.tools.contains(tool), verdict != Verdict::Deny);
         }

@@ -1,8 +1,10 @@
 #![allow(clippy::unwrap_used, clippy::indexing_slicing, clippy::panic)]
 
 mod auto_mode;
+mod calls;
 mod editing;
 mod generated;
 mod lists;
+mod real_bash;
 mod resolution;
 mod support;

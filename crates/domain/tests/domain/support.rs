@@ -1,8 +1,8 @@
 use std::sync::Arc;
 
 use toolgate_domain::{
-    Access, Accesses, ActionType, Basis, Context, Holder, Layer, Mode, Policy, Rule, ScopePath,
-    Settings, Surface, Target, Timestamp, Verdict,
+    Access, Accesses, ActionType, Approvals, Basis, Call, Context, Holder, Layer, Mode, Policy,
+    Rule, RuleDraft, ScopePath, Settings, Surface, Target, Timestamp, Verdict,
 };
 
 pub fn now() -> Timestamp {
@@ -56,4 +56,37 @@ pub fn on(surface: Surface) -> Context {
 pub fn outcome(policy: &Policy, tool: &str, context: Context) -> (Verdict, Basis) {
     let ruling = policy.resolve(tool, &context);
     (ruling.verdict, ruling.basis())
+}
+
+/// Rules written as `ACCESS KIND TEXT`, with options after ` | ` as `KEY a, b`.
+pub fn rules(lines: &[&str]) -> Vec<Rule> {
+    let read = |line: &&str| {
+        let (access, rest) = line.split_once(' ').unwrap();
+        let mut draft = RuleDraft { access: Some(access.parse().unwrap()), ..RuleDraft::default() };
+        for (key, text) in rest.split(" | ").map(|field| field.split_once(' ').unwrap()) {
+            let list: Vec<String> = text.split(", ").map(Into::into).collect();
+            match key {
+                "tool" => draft.tool = Some(list),
+                "group" => draft.group = Some(list),
+                "command" => draft.command = Some(list),
+                "read" => draft.read = Some(list),
+                "write" => draft.write = Some(list),
+                "url" => draft.url = Some(list),
+                "flags" => draft.flags = list,
+                "env" => draft.env = list,
+                "except" => draft.except = list,
+                "except_commands" => draft.except_commands = list,
+                pointer => draft.argument.get_or_insert_default().push((pointer.into(), list)),
+            }
+        }
+        draft.build().unwrap()
+    };
+    lines.iter().flat_map(read).collect()
+}
+
+/// The call's `verdict/basis`, made in `/srv/app` with the home `/home/dev`.
+pub fn judged(policy: &Policy, context: Context, call: Call) -> String {
+    let call = Call { cwd: Some("/srv/app".into()), home: Some("/home/dev".into()), ..call };
+    let decision = policy.judge(&call.split(), &context, &Approvals::default()).decision();
+    format!("{}/{}", decision.verdict, decision.basis)
 }

@@ -27,6 +27,8 @@ macro_rules! store_contract {
             sessions_load_back
             stale_entries_are_not_written
             one_of_racing_session_writes_wins
+                receipts_are_kept_once_and_filter_and_page
+                approval_requests_last_until_answered_or_expired
         }
     };
     (@cases $run:ident [$(#[$attribute:meta])?] $case:ident $($rest:ident)*) => {

@@ -1,9 +1,12 @@
 use futures_util::future::join_all;
-use toolgate_domain::{ClientRequest, GroupSet, Mode, PrivilegeGroup, Session, Surface, limits};
+use toolgate_domain::{
+    Approval, ApprovalRequest, Approvals, Approved, AuditReach, Basis, Call, ClientRequest,
+    GroupSet, Mode, PrivilegeGroup, Receipt, Session, Surface, Verdict, World, limits,
+};
 use uuid::Uuid;
 
 use super::{commit, path};
-use crate::{Clock, Entry, Store, SystemClock};
+use crate::{Clock, Entry, Page, ReceiptQuery, RequestQuery, Store, SystemClock};
 
 fn session() -> Session {
     let now = SystemClock.now();
@@ -16,6 +19,7 @@ fn session() -> Session {
         agent: Some("it's an agent".into()),
         created_at: now,
         expires_at: now + limits::SESSION_IDLE,
+        approvals: Approvals::default(),
         version: 0,
     }
 }
@@ -30,6 +34,14 @@ pub async fn sessions_load_back(store: &dyn Store) {
     let mut narrowed = session();
     narrowed.request.privileges = GroupSet::of(&[PrivilegeGroup::UseGit]);
     narrowed.request.unprompted = GroupSet::of(&[]);
+    let approved = Approved::pattern("run_command", "git commit -m *").unwrap();
+    let approval = Approval {
+        id: Uuid::now_v7(),
+        tool: "run_command".into(),
+        approved,
+        created_at: narrowed.created_at,
+    };
+    narrowed.approvals.grant(approval).unwrap();
     let mut entries = vec![next(&narrowed, Mode::Plan)];
     entries.extend((0..150).map(|_| next(&session(), Mode::Auto)));
     assert_eq!(store.record(&entries).await.unwrap(), [true; 151]);
@@ -60,4 +72,96 @@ pub async fn one_of_racing_session_writes_wins(store: &dyn Store) {
         let winners = outcomes.into_iter().flat_map(Result::unwrap).filter(|written| *written);
         assert_eq!(winners.count(), 1);
     }
+}
+
+fn receipt(session: &Session, tool: &str) -> Receipt {
+    let call = Call::new(tool, serde_json::json!({ "command": "ls | wc", "odd": "\0" }));
+    let (policy, context) =
+        (session.policy(&World::default()), session.context(SystemClock.now(), false));
+    let split = call.split();
+    let judgement = policy.judge(&split, &context, &session.approvals);
+    Receipt::new(Uuid::now_v7(), session, 0, (&policy, &context), &judgement, &judgement.decision())
+}
+
+pub async fn receipts_are_kept_once_and_filter_and_page(store: &dyn Store) {
+    let (ours, theirs) = (
+        session(),
+        Session { scope: path("acme-labs"), username: "other".parse().unwrap(), ..session() },
+    );
+    let recorded =
+        Receipt { call: Some(r#"{"odd":"\u0000"}"#.into()), ..receipt(&ours, "run_command") };
+    let all = [recorded, receipt(&ours, "get_issue"), receipt(&theirs, "get_issue")];
+    let entry =
+        |receipts: &[Receipt]| Entry { receipts: receipts.into(), ..next(&session(), Mode::Auto) };
+    let stale = Entry { revision: Some(7), ..entry(&[receipt(&ours, "grep")]) };
+    assert_eq!(
+        store.record(&[entry(&all), stale, entry(&all[..1])]).await.unwrap(),
+        [true, false, true]
+    );
+    store.record(&[entry(&all)]).await.unwrap();
+
+    let any =
+        ReceiptQuery { page: Page { limit: 9, ..Page::default() }, ..ReceiptQuery::default() };
+    let find = async |scope: &str, query: ReceiptQuery| {
+        store.receipts(&AuditReach { scope: path(scope), since: 0 }, &query).await.unwrap()
+    };
+    let newest = find("/", any.clone()).await[0].number;
+    for (scope, query, expected) in [
+        ("/", any.clone(), vec![2, 1, 0]),
+        ("acme", any.clone(), vec![1, 0]),
+        ("/", ReceiptQuery { id: Some(all[1].id), ..any.clone() }, vec![1]),
+        ("/", ReceiptQuery { session: Some(ours.id), ..any.clone() }, vec![1, 0]),
+        ("/", ReceiptQuery { username: Some(theirs.username), ..any.clone() }, vec![2]),
+        ("/", ReceiptQuery { tool: Some("run_command".into()), ..any.clone() }, vec![0]),
+        ("/", ReceiptQuery { verdict: Some(Verdict::Allow), ..any.clone() }, vec![2, 1]),
+        ("/", ReceiptQuery { basis: Some(Basis::Rule), ..any.clone() }, vec![]),
+        (
+            "/",
+            ReceiptQuery {
+                page: Page { limit: 1, below: Some(newest), ..any.page },
+                ..any.clone()
+            },
+            vec![1],
+        ),
+    ] {
+        let found: Vec<_> =
+            find(scope, query.clone()).await.into_iter().map(|row| row.item).collect();
+        assert_eq!(
+            found,
+            expected.into_iter().map(|at: usize| all[at].clone()).collect::<Vec<_>>(),
+            "{query:?}"
+        );
+    }
+}
+
+pub async fn approval_requests_last_until_answered_or_expired(store: &dyn Store) {
+    let now = SystemClock.now();
+    let [answered, expiring, lasting] = [9, 1, 9].map(|seconds| {
+        let Session { id: session, username, scope, .. } = session();
+        let expires_at = now + std::time::Duration::from_secs(seconds);
+        ApprovalRequest {
+            id: Uuid::now_v7(),
+            session,
+            username,
+            scope,
+            created_at: now,
+            expires_at,
+            sealed: "x".into(),
+        }
+    });
+    let open = |request: &ApprovalRequest| Entry {
+        opens: Some(request.clone()),
+        ..next(&session(), Mode::Auto)
+    };
+    let close = Entry { closes: Some(answered.id), ..next(&session(), Mode::Auto) };
+    store.record(&[open(&answered), open(&expiring), open(&lasting), close]).await.unwrap();
+
+    let all = RequestQuery { username: lasting.username.clone(), id: None, now, limit: 9 };
+    let find = async |query: RequestQuery| store.approval_requests(&query).await.unwrap();
+    assert_eq!(find(all.clone()).await, [lasting.clone(), expiring.clone()]);
+    assert_eq!(find(RequestQuery { id: Some(expiring.id), ..all.clone() }).await.len(), 1);
+    assert_eq!(find(RequestQuery { now: expiring.expires_at, ..all.clone() }).await.len(), 1);
+    assert_eq!(find(RequestQuery { username: "other".parse().unwrap(), ..all.clone() }).await, []);
+    store.sweep(expiring.expires_at).await.unwrap();
+    assert_eq!(find(all).await, [lasting]);
 }

@@ -80,6 +80,9 @@ impl Cluster {
             expect_commit commit(planned);
             expect_record record(entries);
             expect_session session(id);
+            expect_receipts receipts(reach, query);
+            expect_approval_requests approval_requests(query);
+            expect_sweep sweep(now);
         }
         let mut signer = MockSigner::new();
         signer.expect_sign().returning(|_| Ok("signed".into()));
@@ -88,8 +91,13 @@ impl Cluster {
         clock
             .expect_now()
             .returning(move || start + Duration::from_secs(seconds.load(Ordering::Relaxed)));
-        let config = Config { rate_limit: None, token_life: Duration::from_secs(900) };
-        Service::new(Arc::new(store), Arc::new(signer), Arc::new(clock), &config)
+        let config = Config {
+            rate_limit: None,
+            token_life: Duration::from_secs(900),
+            public_url: String::new(),
+        };
+        let sealer = Arc::new(toolgate_seal::KeySealer::new(&"ab".repeat(32)).unwrap());
+        Service::new(Arc::new(store), Arc::new(signer), sealer, Arc::new(clock), &config)
     }
 
     pub async fn replica(&self) -> Arc<Service> {

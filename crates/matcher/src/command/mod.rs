@@ -1,0 +1,138 @@
+//! A simple command, and the patterns on it.
+
+mod broad;
+mod index;
+mod narrow;
+mod syntax;
+
+use std::cell::OnceCell;
+
+pub use broad::Broad;
+pub use index::CommandIndex;
+pub use narrow::Narrow;
+
+use crate::part::{Part, Subject};
+use crate::path::{Bases, FilePath, Operand, Place};
+use crate::shell::{Reader, Word};
+
+#[derive(Debug)]
+pub struct Command {
+    pub assignments: Vec<Word>,
+    /// The program and its arguments. Empty if this only holds the values of an opaque part.
+    pub words: Vec<Word>,
+    /// As deny and ask patterns compare it; absent if it is not known.
+    pub program: Option<String>,
+    pub bases: Bases,
+    pub place: Place,
+    /// The arguments that were read as scripts, and so are not operands.
+    pub scripts: Vec<String>,
+    quoted_commands: OnceCell<Option<Vec<Command>>>,
+    operands: OnceCell<Vec<Operand>>,
+}
+
+impl Command {
+    pub fn new(assignments: Vec<Word>, words: Vec<Word>, bases: &Bases, place: &Place) -> Self {
+        Self {
+            program: words.first().and_then(Word::program),
+            assignments,
+            words,
+            bases: bases.clone(),
+            place: place.clone(),
+            scripts: Vec::new(),
+            quoted_commands: OnceCell::new(),
+            operands: OnceCell::new(),
+        }
+    }
+
+    pub fn arguments(&self) -> &[Word] {
+        self.words.get(1..).unwrap_or_default()
+    }
+
+    /// The arguments and assignments, apart from scripts.
+    fn values(&self) -> impl Iterator<Item = &Word> {
+        self.arguments()
+            .iter()
+            .filter(|word| !self.scripts.contains(&word.text))
+            .chain(&self.assignments)
+    }
+
+    /// The commands that single arguments would be if they were scripts, as in `ssh host 'git push'`.
+    /// Absent if there is too much to read.
+    pub fn quoted_commands(&self) -> Option<&[Command]> {
+        let read = || {
+            let mut pending: Vec<String> = self.possible_scripts().collect();
+            let mut reader = Reader::new(&self.place, pending.iter().map(String::len).sum());
+            let mut commands = Vec::new();
+            while let Some(text) = pending.pop() {
+                let mut parts = reader.guess(&text).ok()?;
+                while let Some(Part { subject, inner, .. }) = parts.pop() {
+                    parts.extend(inner);
+                    if let Subject::Command(command) | Subject::Opaque(command) = subject {
+                        pending.extend(
+                            command.possible_scripts().filter(|inner| inner.len() < text.len()),
+                        );
+                        commands.extend(command.program.is_some().then_some(command));
+                    }
+                }
+            }
+            Some(commands)
+        };
+        self.quoted_commands.get_or_init(read).as_deref()
+    }
+
+    fn possible_scripts(&self) -> impl Iterator<Item = String> {
+        let could_hold_a_command =
+            |word: &&Word| word.text.contains([' ', '\t', '\n', ';', '|', '&', '(', '`', '=']);
+        self.values().filter(could_hold_a_command).flat_map(|word| {
+            let text = word.as_script();
+            // `--pager=…`, `alias.x=!…` and `NAME=…` hold their command after the `=`.
+            let setting = text.split_once('=').filter(|(name, _)| !name.contains(' '));
+            let value = setting.map(|(_, value)| value.trim_start_matches('!').to_owned());
+            let whole = text.contains([' ', '\t', '\n', ';', '|', '&', '(', '`']).then_some(text);
+            let elements = (word.assigns && !word.alternatives.is_empty())
+                .then(|| word.alternatives.join(" "));
+            [whole, value, elements.map(|text| Word::literal(text).as_script())]
+                .into_iter()
+                .flatten()
+        })
+    }
+
+    /// The files that its words could name.
+    pub fn operands(&self) -> &[Operand] {
+        self.operands.get_or_init(|| {
+            let mut operands = Vec::new();
+            let mut options_ended = false;
+            let arguments = self.arguments().len();
+            for (at, word) in self.values().enumerate() {
+                let is_option = word.text.starts_with('-') && !options_ended;
+                options_ended |= word.text == "--";
+                if !is_option {
+                    let path = FilePath::of_word(word, &self.bases, &self.place);
+                    operands.push(Operand {
+                        path,
+                        is_whole_word: at < arguments && word.alternatives.is_empty(),
+                    });
+                }
+                operands.extend(attached_texts(&word.text, is_option).map(|text| Operand {
+                    path: FilePath::of_attached_text(text, &self.bases, &self.place),
+                    is_whole_word: false,
+                }));
+            }
+            operands
+        })
+    }
+}
+
+/// The text after the first and last `=`, `@` and `:`, and after a short option's letter.
+fn attached_texts(word: &str, is_option: bool) -> impl Iterator<Item = &str> {
+    let after = |separator| {
+        [word.split_once(separator), word.rsplit_once(separator)]
+            .map(|split| split.map(|(_, rest)| rest))
+    };
+    let after_letter =
+        word.get(2..).filter(|_| is_option && !word.starts_with("--") && !word.starts_with("-\0"));
+    let mut texts: Vec<&str> =
+        ['=', '@', ':'].into_iter().flat_map(after).chain([after_letter]).flatten().collect();
+    texts.dedup();
+    texts.into_iter().filter(|text| !text.is_empty())
+}

@@ -1,0 +1,175 @@
+//! Paths in a call, and the patterns on them.
+
+mod index;
+mod pattern;
+mod place;
+
+pub use index::PathIndex;
+pub use pattern::{PathPattern, Reach};
+pub use place::{Bases, LinkResolver, Place};
+
+use crate::glob::{self, EXPANSION};
+use crate::limits;
+use crate::shell::{Certainty, Word};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Root {
+    Absolute,
+    /// The workspace of a call that does not say where that is.
+    Workspace,
+    Unknown,
+}
+
+/// A normalised path.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Location {
+    pub root: Root,
+    /// Marked text with a `/` before each segment; empty for the root itself.
+    pub path: String,
+}
+
+impl Location {
+    pub const ANYWHERE: Self = Self { root: Root::Unknown, path: String::new() };
+    const TOP: Self = Self { root: Root::Absolute, path: String::new() };
+
+    pub fn segments(&self) -> impl Iterator<Item = &str> {
+        self.path.split('/').skip(1)
+    }
+
+    /// Also gives how many leading segments are still those of `self`.
+    fn join(&self, text: &str) -> (Self, usize) {
+        let mut joined = if text.starts_with('/') { Self::TOP } else { self.clone() };
+        let mut depth = joined.segments().count();
+        let mut kept = depth;
+        for segment in text.split('/').filter(|segment| !matches!(*segment, "" | ".")) {
+            if segment != ".." {
+                joined.path.extend(["/", segment]);
+                depth += 1;
+            } else if let Some(end) = joined.path.rfind('/') {
+                joined.path.truncate(end);
+                depth -= 1;
+                kept = kept.min(depth);
+            } else if joined.root == Root::Workspace {
+                joined.root = Root::Unknown;
+            }
+        }
+        (joined, kept)
+    }
+
+    fn folded(&self) -> Self {
+        Self { root: self.root, path: self.path.to_lowercase() }
+    }
+
+    /// What follows `folder`, if this is it or lies beneath it.
+    fn below(&self, folder: &Self) -> Option<&str> {
+        let rest = self
+            .path
+            .strip_prefix(&folder.path)
+            .filter(|_| self.root == folder.root && self.root != Root::Unknown);
+        rest.filter(|rest| rest.is_empty() || rest.starts_with('/'))
+    }
+}
+
+/// One thing that a path in a call could mean.
+#[derive(Debug, Clone)]
+pub struct Spelling {
+    pub written: Location,
+    /// In lower case, as deny and ask patterns compare it.
+    pub folded: Location,
+    /// How many leading segments come from the working directory.
+    pub inherited: usize,
+}
+
+#[derive(Debug)]
+pub struct FilePath {
+    /// An allow needs all of them; a deny, any.
+    pub spellings: Vec<Spelling>,
+    /// Nothing in it is unknown.
+    pub is_exact: bool,
+    /// It is a folder whose files will be read.
+    pub is_searched: bool,
+    pub place: Place,
+}
+
+/// A word of a command, or the end of one, taken as a path.
+#[derive(Debug)]
+pub struct Operand {
+    pub path: FilePath,
+    pub is_whole_word: bool,
+}
+
+impl FilePath {
+    fn empty(is_exact: bool, place: &Place) -> Self {
+        Self { spellings: Vec::new(), is_exact, is_searched: false, place: place.clone() }
+    }
+
+    /// A path given to a file tool, which may or may not expand a leading `~`.
+    pub fn of_argument(text: &str, place: &Place) -> Self {
+        Self { is_exact: true, ..Self::of_attached_text(text, &place.bases(), place) }
+    }
+
+    pub fn of_attached_text(text: &str, bases: &Bases, place: &Place) -> Self {
+        let mut path = Self::empty(false, place);
+        path.add(text, bases);
+        if let Some(rest) =
+            text.strip_prefix('~').filter(|rest| rest.is_empty() || rest.starts_with('/'))
+        {
+            path.add(&format!(".{rest}"), &place.home_base());
+        }
+        path
+    }
+
+    pub fn of_word(word: &Word, bases: &Bases, place: &Place) -> Self {
+        let mut path = Self::empty(word.certainty <= Certainty::Shape, place);
+        if word.alternatives.is_empty() {
+            match word.text.strip_prefix('~').filter(|_| word.certainty != Certainty::Exact) {
+                Some(rest) => path.add(&format!(".{rest}"), &place.home_base()),
+                None => path.add(&word.text, bases),
+            }
+        }
+        for alternative in &word.alternatives {
+            path.spellings.extend(Self::of_attached_text(alternative, bases, place).spellings);
+        }
+        path
+    }
+
+    /// Whether its last segment has no literal text, so that it could be any file.
+    pub fn is_wholly_unknown(&self) -> bool {
+        let is_blank =
+            |name: &str| glob::is_open(name) && !glob::Glob::new(name).has_literal_text();
+        self.spellings.is_empty()
+            || self
+                .spellings
+                .iter()
+                .any(|spelling| spelling.written.segments().last().is_some_and(is_blank))
+    }
+
+    fn add(&mut self, text: &str, bases: &Bases) {
+        if text.len() > limits::PATH_BYTES && !glob::is_open(text) {
+            return;
+        }
+        // An expansion can hold slashes, so what follows it could be anywhere.
+        let after_unknown = [EXPANSION, "\0*\0*"]
+            .iter()
+            .filter_map(|unknown| text.rsplit_once(unknown))
+            .map(|(_, rest)| rest);
+        if let Some((_, rest)) =
+            after_unknown.min_by_key(|rest| rest.len()).and_then(|rest| rest.split_once('/'))
+        {
+            self.push(Location::ANYWHERE.join(&format!("./{rest}")));
+        }
+        if text.starts_with(EXPANSION) {
+            return self.push(Location::ANYWHERE.join(text));
+        }
+        for base in bases.iter().take(if text.starts_with('/') { 1 } else { usize::MAX }) {
+            let (location, inherited) = base.join(text);
+            let real = self.place.real_path(base, text).filter(|real| *real != location);
+            self.push((location, inherited));
+            real.into_iter().for_each(|real| self.push((real, 0)));
+        }
+    }
+
+    fn push(&mut self, (written, inherited): (Location, usize)) {
+        self.spellings.push(Spelling { folded: written.folded(), written, inherited });
+    }
+}

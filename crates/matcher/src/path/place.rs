@@ -1,0 +1,188 @@
+use std::cell::Cell;
+use std::rc::Rc;
+
+use super::{FilePath, Location, Root};
+use crate::glob;
+use crate::limits;
+use crate::shell::Word;
+
+/// Follows the symbolic links in an absolute path, which need not exist in full.
+#[derive(Clone)]
+pub struct LinkResolver(Rc<ResolveLinks>);
+
+type ResolveLinks = dyn Fn(&str) -> Option<String>;
+
+impl LinkResolver {
+    /// `resolve` gives nothing for a path that leads where it says.
+    pub fn new(resolve: impl Fn(&str) -> Option<String> + 'static) -> Self {
+        Self(Rc::new(resolve))
+    }
+}
+
+impl std::fmt::Debug for LinkResolver {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("LinkResolver")
+    }
+}
+
+/// Where a call is made. Cheap to clone.
+#[derive(Debug, Clone)]
+pub struct Place(Rc<Details>);
+
+#[derive(Debug)]
+struct Details {
+    cwd: Bases,
+    workspace: Anchor,
+    home: Anchor,
+    resolve_links: Option<LinkResolver>,
+    globs_match_dots: Cell<bool>,
+}
+
+/// A folder that patterns start from, in each of its spellings; none if it is not known.
+#[derive(Debug, Default)]
+pub struct Anchor {
+    pub written: Vec<Location>,
+    pub folded: Vec<Location>,
+}
+
+impl Anchor {
+    fn new(location: Option<Location>, resolve_links: Option<&LinkResolver>) -> Self {
+        let real = location.as_ref().and_then(|location| real_path(resolve_links, location, "."));
+        let mut written: Vec<_> = location.into_iter().chain(real).collect();
+        written.dedup();
+        Self { folded: written.iter().map(Location::folded).collect(), written }
+    }
+}
+
+fn absolute(text: &str) -> Option<Location> {
+    let usable = text.starts_with('/') && !glob::is_open(text) && text.len() <= limits::PATH_BYTES;
+    usable.then(|| Location::TOP.join(text).0)
+}
+
+/// The text is not normalised first, since `link/..` is not where it seems to be.
+fn real_path(
+    resolve_links: Option<&LinkResolver>,
+    base: &Location,
+    text: &str,
+) -> Option<Location> {
+    let LinkResolver(resolve) =
+        resolve_links.filter(|_| !glob::is_open(text) && !glob::is_open(&base.path))?;
+    match base.root {
+        _ if text.starts_with('/') => absolute(&resolve(text)?),
+        Root::Absolute => absolute(&resolve(&format!("{}/{text}", base.path))?),
+        _ => None,
+    }
+}
+
+impl Place {
+    /// Each folder is an absolute POSIX path; any other counts as not known. The workspace is
+    /// `cwd` unless it is given.
+    pub fn new(cwd: Option<&str>, workspace: Option<&str>, home: Option<&str>) -> Self {
+        Self::resolving_links(cwd, workspace, home, None)
+    }
+
+    /// A place on this machine, where a path is also judged by where it really leads.
+    pub fn resolving_links(
+        cwd: Option<&str>,
+        workspace: Option<&str>,
+        home: Option<&str>,
+        resolve_links: Option<LinkResolver>,
+    ) -> Self {
+        let unnamed = Location { root: Root::Workspace, path: String::new() };
+        let workspace = workspace.or(cwd).map_or(Some(unnamed.clone()), absolute);
+        let cwd = match (cwd, &workspace) {
+            (None, Some(workspace)) if *workspace == unnamed => Some(unnamed),
+            _ => cwd.and_then(absolute),
+        };
+        Self(Rc::new(Details {
+            cwd: Bases::one(cwd),
+            workspace: Anchor::new(workspace, resolve_links.as_ref()),
+            home: Anchor::new(home.and_then(absolute), resolve_links.as_ref()),
+            resolve_links,
+            globs_match_dots: Cell::new(false),
+        }))
+    }
+
+    pub(crate) fn home(&self) -> Option<&str> {
+        self.0.home.written.first().map(|home| if home.path.is_empty() { "/" } else { &home.path })
+    }
+
+    pub(crate) fn bases(&self) -> Bases {
+        self.0.cwd.clone()
+    }
+
+    pub(crate) fn home_base(&self) -> Bases {
+        Bases::one(self.0.home.written.first().cloned())
+    }
+
+    pub(crate) fn workspace_anchor(&self) -> &Anchor {
+        &self.0.workspace
+    }
+
+    /// Whether a location in lower case lies in the workspace.
+    pub(crate) fn holds(&self, folded: &Location) -> bool {
+        self.0.workspace.folded.iter().any(|workspace| folded.below(workspace).is_some())
+    }
+
+    pub(crate) fn home_anchor(&self) -> &Anchor {
+        &self.0.home
+    }
+
+    pub(crate) fn real_path(&self, base: &Location, text: &str) -> Option<Location> {
+        real_path(self.0.resolve_links.as_ref(), base, text)
+    }
+
+    pub(crate) fn let_globs_match_dots(&self) {
+        self.0.globs_match_dots.set(true);
+    }
+
+    pub(crate) fn globs_match_dots(&self) -> bool {
+        self.0.globs_match_dots.get()
+    }
+}
+
+/// The working directories that a command may run in.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Bases(Rc<[Location]>);
+
+impl Bases {
+    /// Past this many, the rest count as one that is not known.
+    const MOST: usize = 8;
+
+    fn one(location: Option<Location>) -> Self {
+        Self(Rc::new([location.unwrap_or(Location::ANYWHERE)]))
+    }
+
+    fn of(locations: impl Iterator<Item = Location>) -> Self {
+        let mut distinct = Vec::new();
+        for location in locations {
+            let fits = distinct.len() < Self::MOST && location.path.len() <= limits::PATH_BYTES;
+            if !distinct.contains(&location) && (fits || !distinct.contains(&Location::ANYWHERE)) {
+                distinct.push(if fits { location } else { Location::ANYWHERE });
+            }
+        }
+        if distinct.is_empty() { Self::one(None) } else { Self(distinct.into()) }
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Location> {
+        self.0.iter()
+    }
+
+    pub fn union(&self, other: &Self) -> Self {
+        if Rc::ptr_eq(&self.0, &other.0) {
+            self.clone()
+        } else {
+            Self::of(self.iter().chain(other.iter()).cloned())
+        }
+    }
+
+    pub fn or_anywhere(&self) -> Self {
+        self.union(&Self::one(None))
+    }
+
+    pub fn moved_to(&self, target: &Word, place: &Place) -> Self {
+        let FilePath { spellings, is_exact, .. } = FilePath::of_word(target, self, place);
+        let moved = Self::of(spellings.into_iter().map(|spelling| spelling.written));
+        if is_exact { moved } else { moved.or_anywhere() }
+    }
+}
