@@ -216,8 +216,10 @@ impl<T> PatternSet<T> {
                         .for_each(|operand| paths.find(&operand.path, &mut found));
                 }
             }
-            Subject::File { kind: Kind::Read, path, .. } => self.reads.find(path, &mut found),
-            Subject::File { path, .. } => self.writes.find(path, &mut found),
+            Subject::File { kind: Kind::Read, path, .. } => {
+                self.reads.find_opened(path, &mut found)
+            }
+            Subject::File { path, .. } => self.writes.find_opened(path, &mut found),
             Subject::Url(address) => {
                 self.urls.find(address.keys(&self.urls), &mut found.named);
                 found.may_be(if address.is_unclear() { of_kind(Kind::Url) } else { &[] });

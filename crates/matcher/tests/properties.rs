@@ -186,6 +186,17 @@ fn random_parts(rng: &mut StdRng) -> Vec<Part> {
         ">",
         "{a,dir}",
         "$X/a",
+        "*",
+        "*.pem",
+        "/s*",
+        "/*/a",
+        "~/*",
+        "../*",
+        "a/*/dir",
+        "*e*",
+        "/home",
+        "/srv/a/x",
+        "../../a",
     ];
     let url = [
         ["https://a.com", "HTTP://B.a.com.:81", "https://c.com\\@a.com", "x"],

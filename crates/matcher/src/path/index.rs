@@ -1,16 +1,48 @@
 //! Finds the deny and ask patterns that bear on a path.
 
-use super::{FilePath, PathPattern, Root};
-use crate::glob;
+use std::collections::BTreeMap;
+use std::ops::Bound;
+
+use super::pattern::{Start, could_hold};
+use super::{FilePath, Location, PathPattern, Root, Spelling, is_blank};
+use crate::glob::{self, Glob};
 use crate::index::{Index, Keys};
 use crate::set::Candidates;
 
 #[derive(Debug, Default)]
 pub struct PathIndex {
-    index: Index,
+    /// By all their segments, for a path that is known in full.
+    whole: Index,
+    /// By each segment alone, for a path that shows only some of a match.
+    segments: Index,
+    /// The same for a glob to look up: by a segment's literal start, and by its end, reversed.
+    starts: Affixes,
+    ends: Affixes,
     all: Vec<u32>,
-    /// Those that a parent folder, or a call with no home, can reach without naming them.
-    outside: Vec<u32>,
+    from_root: Vec<u32>,
+    from_home: Vec<u32>,
+    from_above_workspace: Vec<u32>,
+}
+
+#[derive(Debug, Default)]
+struct Affixes(BTreeMap<String, Vec<u32>>);
+
+impl Affixes {
+    /// The patterns whose text starts with `text`, or is the start of it.
+    fn agreeing_with<'s>(&'s self, text: &'s str) -> impl Iterator<Item = u32> {
+        let from = self.0.range::<str, _>((Bound::Included(text), Bound::Unbounded));
+        let longer =
+            from.take_while(move |(own, _)| own.starts_with(text)).map(|(_, patterns)| patterns);
+        let starts = text
+            .char_indices()
+            .take(crate::limits::PATTERN_CHARS + 1)
+            .filter_map(|(end, _)| text.get(..end));
+        longer.chain(starts.filter_map(|start| self.0.get(start))).flatten().copied()
+    }
+}
+
+fn reversed(text: &str) -> String {
+    text.chars().rev().collect()
 }
 
 impl PathIndex {
@@ -19,25 +51,98 @@ impl PathIndex {
     }
 
     pub fn insert(&mut self, pattern: &PathPattern, number: u32) {
-        let keys = pattern.keys(&mut self.index);
-        self.index.insert(&keys, number);
+        let keys = pattern.keys(&mut self.whole);
+        self.whole.insert(&keys, number);
+        for segment in &pattern.segments {
+            let key = self.segments.glob(segment);
+            self.segments.insert(key.as_slice(), number);
+            let (start, end) = segment.ends();
+            self.starts.0.entry(start).or_default().push(number);
+            self.ends.0.entry(reversed(&end)).or_default().push(number);
+        }
         self.all.push(number);
-        self.outside.extend(pattern.can_lie_outside().then_some(number));
+        match pattern.start {
+            Start::Root => self.from_root.push(number),
+            Start::Home => self.from_home.push(number),
+            Start::Workspace(1..) => self.from_above_workspace.push(number),
+            Start::Workspace(0) | Start::Anywhere => {}
+        }
+    }
+
+    /// For a path that a tool or a redirection is sure to open.
+    pub fn find_opened<'s>(&'s self, path: &FilePath, found: &mut Candidates<'s>) {
+        found.may_be(if path.is_wholly_unknown() { &self.all } else { &[] });
+        found.may_be(if path.place.home().is_none() { &self.from_home } else { &[] });
+        self.find(path, found);
     }
 
     pub fn find<'s>(&'s self, path: &FilePath, found: &mut Candidates<'s>) {
-        found.may_be(if path.is_wholly_unknown() { &self.all } else { &[] });
-        for location in path.spellings.iter().map(|spelling| &spelling.folded) {
+        for Spelling { folded: location, inherited, .. } in &path.spellings {
             let mut keys = Keys::new();
-            location.segments().for_each(|segment| self.index.add_keys(segment, &mut keys));
-            self.index.find(keys, &mut found.named);
+            location.segments().for_each(|segment| self.whole.add_keys(segment, &mut keys));
+            self.whole.find(keys, &mut found.named);
 
-            let is_in_workspace = location.root == Root::Absolute && path.place.holds(location);
-            if glob::is_open(&location.path) || location.root == Root::Unknown {
-                found.may_be(&self.all);
-            } else if !is_in_workspace || path.place.home().is_none() {
-                found.may_be(&self.outside);
+            let is_inside = path.place.holds(location);
+            if is_inside && location.root == Root::Absolute && !glob::is_open(&location.path) {
+                continue;
             }
+            // From its first bare wildcard on, a path could be anything in the folder before that.
+            let depth = location.segments().take_while(|segment| !is_blank(segment)).count();
+            for (at, segment) in
+                location.segments().enumerate().filter(|(_, segment)| !is_blank(segment))
+            {
+                if at >= *inherited || glob::is_open(segment) || (at + 1 == depth && !is_inside) {
+                    self.find_by_segment(segment, found);
+                }
+            }
+            if !is_inside {
+                self.find_beneath(location, depth, path, found);
+            }
+        }
+    }
+
+    fn find_by_segment<'s>(&'s self, segment: &str, found: &mut Candidates<'s>) {
+        if !glob::is_open(segment) {
+            let mut keys = Keys::new();
+            self.segments.add_keys(segment, &mut keys);
+            return self.segments.find(keys, &mut found.named);
+        }
+        match Glob::new(segment).ends() {
+            (start, end) if end.len() > start.len() => {
+                found.named.extend(self.ends.agreeing_with(&reversed(&end)))
+            }
+            (start, _) if !start.is_empty() => {
+                found.named.extend(self.starts.agreeing_with(&start))
+            }
+            _ => found.may_be(&self.all),
+        }
+    }
+
+    /// The patterns that start from a folder which the location's first `depth` segments hold.
+    fn find_beneath<'s>(
+        &'s self,
+        location: &Location,
+        depth: usize,
+        path: &FilePath,
+        found: &mut Candidates<'s>,
+    ) {
+        let segments: Vec<&str> = location.segments().take(depth).collect();
+        let place = &path.place;
+        for (origins, patterns) in [
+            (&[Location::TOP][..], &self.from_root),
+            (&place.home_anchor().folded, &self.from_home),
+            (&place.workspace_anchor().folded, &self.from_above_workspace),
+        ] {
+            let holds = |origin: &Location| {
+                origin.root == location.root
+                    && depth <= origin.segments().count()
+                    && could_hold(&segments, origin, place)
+            };
+            found.may_be(if !patterns.is_empty() && origins.iter().any(holds) {
+                patterns
+            } else {
+                &[]
+            });
         }
     }
 }

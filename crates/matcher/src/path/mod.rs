@@ -70,6 +70,11 @@ impl Location {
     }
 }
 
+/// Whether a segment is all wildcards.
+fn is_blank(segment: &str) -> bool {
+    glob::is_open(segment) && !glob::Glob::new(segment).has_literal_text()
+}
+
 /// One thing that a path in a call could mean.
 #[derive(Debug, Clone)]
 pub struct Spelling {
@@ -135,8 +140,6 @@ impl FilePath {
 
     /// Whether its last segment has no literal text, so that it could be any file.
     pub fn is_wholly_unknown(&self) -> bool {
-        let is_blank =
-            |name: &str| glob::is_open(name) && !glob::Glob::new(name).has_literal_text();
         self.spellings.is_empty()
             || self
                 .spellings

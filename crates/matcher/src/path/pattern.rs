@@ -5,7 +5,7 @@ use crate::index::{Index, Keys};
 use crate::pattern::Fault;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-enum Start {
+pub enum Start {
     /// A name with no slash, at any depth.
     Anywhere,
     /// So many folders above the workspace.
@@ -29,8 +29,8 @@ pub enum Reach {
 
 #[derive(Debug)]
 pub struct PathPattern {
-    start: Start,
-    segments: Vec<Glob>,
+    pub start: Start,
+    pub segments: Vec<Glob>,
     /// Written with a final slash.
     is_folder: bool,
 }
@@ -83,11 +83,6 @@ impl PathPattern {
 
     pub fn starts_at_home(&self) -> bool {
         self.start == Start::Home
-    }
-
-    /// Whether it can name something outside the workspace by its place.
-    pub fn can_lie_outside(&self) -> bool {
-        !matches!(self.start, Start::Anywhere | Start::Workspace(0))
     }
 
     /// The folders that the pattern starts from.
@@ -144,10 +139,7 @@ impl PathPattern {
             .filter(|origin| origin.root == location.root && origin.root != Root::Unknown);
         let from_origin = |origin: &Location| {
             let depth = origin.segments().count();
-            let fits = |(own, theirs): (&str, &&str)| {
-                own == *theirs || fit(&Glob::new(own), theirs, place) > Reach::None
-            };
-            if !origin.segments().zip(&segments).all(fits) {
+            if !could_hold(&segments, origin, place) {
                 return Reach::None;
             }
             let mut shared = self.segments.iter().zip(segments.iter().skip(depth));
@@ -182,6 +174,15 @@ impl PathPattern {
             literal.fold(origin.path.clone(), |path, segment| path + "/" + &segment.ends().0);
         place.holds(&Location { root: origin.root, path })
     }
+}
+
+/// Whether a path's segments agree with a folder's, as far as both go.
+pub fn could_hold(segments: &[&str], folder: &Location, place: &Place) -> bool {
+    let fits = |(own, theirs): (&str, &&str)| {
+        own == *theirs
+            || (glob::is_open(theirs) && fit(&Glob::new(own), theirs, place) > Reach::None)
+    };
+    folder.segments().zip(segments).all(fits)
 }
 
 /// How one segment of a path fits one of a pattern.
