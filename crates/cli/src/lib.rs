@@ -1,20 +1,57 @@
 //! The commands of `toolgate` that are not the server.
 
+mod approvals;
 mod check;
+mod doctor;
+mod hook_settings;
+mod install;
+mod login;
+mod managed;
 mod offline;
+mod person;
+mod preset;
 mod style;
+mod test;
 
 use std::process::ExitCode;
+
+/// Prints a line, in colour only on a terminal, and passes on a failure to write.
+macro_rules! say {
+    ($($format:tt)*) => {
+        std::io::Write::write_fmt(&mut anstream::stdout(), format_args!("{}\n", format_args!($($format)*)))?
+    };
+}
+pub(crate) use say;
+
+fn status(is_good: bool) -> ExitCode {
+    if is_good { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
 
 #[derive(clap::Subcommand)]
 pub enum Command {
     Check(check::Check),
+    Test(test::Test),
+    Preset(preset::Preset),
+    Login(login::Login),
+    Logout(login::Logout),
+    Install(install::Install),
+    Uninstall(install::Uninstall),
+    Approvals(approvals::Approvals),
+    Doctor(doctor::Doctor),
 }
 
 impl Command {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         let outcome = match self {
-            Self::Check(check) => check.run(),
+            Self::Check(command) => command.run(),
+            Self::Test(command) => command.run(),
+            Self::Preset(command) => command.run(),
+            Self::Login(command) => command.run(),
+            Self::Logout(command) => command.run(),
+            Self::Install(command) => command.run(),
+            Self::Uninstall(command) => command.run(),
+            Self::Approvals(command) => command.run(),
+            Self::Doctor(command) => command.run(),
         };
         match outcome {
             // Whoever was reading, such as `head`, has seen enough.

@@ -112,7 +112,7 @@ fn json(value: Option<impl Serialize>) -> Option<String> {
 fn about(holder: &Holder, target: &crate::Target) -> String {
     match holder {
         Holder::Scope(_) => target.to_string(),
-        Holder::User(_) => format!("{target} in {holder}"),
+        _ => format!("{target} in {holder}"),
     }
 }
 

@@ -29,6 +29,9 @@ pub struct Call {
     /// If the verdict is ask, the server should open an approval request.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub request_approval: bool,
+    /// The client has its own reason to ask, so nothing but an exact approval may allow the call.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub needs_approval: bool,
 }
 
 impl Call {

@@ -1,7 +1,7 @@
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::{ClientRequest, Grant, Revision, ScopePath, Surface, Username};
+use crate::{ClientRequest, Digest, Grant, Origin, Revision, ScopePath, Surface, Username};
 
 /// The body of a policy token.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -17,6 +17,8 @@ pub struct Claims {
     pub surface: Surface,
     pub revision: Revision,
     pub request: ClientRequest,
+    /// [`Policy::bundle_digest`](crate::Policy::bundle_digest).
+    pub bundle: Digest,
     pub agent_privileges: Vec<u8>,
     pub pre_approved_agent_privileges: Vec<u8>,
     /// [`ToolLists`](crate::ToolLists) as JSON text, which is how GitLab's agent service reads it.
@@ -28,6 +30,15 @@ impl Claims {
     pub const TYPE: &str = "toolgate-policy+jwt";
     pub const DEFAULT_ISSUER: &str = "toolgate";
     pub const DEFAULT_AUDIENCE: &str = "toolgate-agent";
+
+    pub fn origin(&self) -> Origin {
+        Origin {
+            session: self.session,
+            username: self.sub.clone(),
+            scope: self.scope.clone(),
+            revision: self.revision,
+        }
+    }
 
     pub fn new(grant: &Grant, issuer: &str, audience: &str, jti: Uuid) -> Self {
         Self {
@@ -42,6 +53,7 @@ impl Claims {
             surface: grant.surface,
             revision: grant.revision,
             request: grant.request,
+            bundle: grant.bundle,
             agent_privileges: grant.request.offered().numbers(),
             pre_approved_agent_privileges: grant.pre_approved.numbers(),
             tool_access_policies: grant.lists.clone(),

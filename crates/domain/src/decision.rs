@@ -19,7 +19,7 @@ pub struct Decision {
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct DecidingRule {
-    /// Absent for a personal rule, which has a user.
+    /// Absent for a personal rule, which has a user, and for an enforcer's own safeguard.
     pub scope: Option<ScopePath>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub user: Option<Username>,
@@ -92,7 +92,7 @@ impl<'p> Ruling<'p> {
             (Cause::AutoMode, _) => format!("is allowed by auto mode, which is on{}", set_in()),
             (Cause::Approval, _) => "is allowed by an approval in this session".into(),
             (Cause::ClientPrompts, _) => {
-                "needs approval: this session prompts for the tool's group".into()
+                "needs approval: the client asks to be prompted for it".into()
             }
             (Cause::NotOffered, _) => "is not offered in this session or mode".into(),
             (Cause::Degraded, _) => "needs approval: the current policy cannot be read".into(),

@@ -91,6 +91,11 @@ impl Policy {
             _ => (whole, None),
         };
 
+        if call.call.needs_approval && ruling.verdict == Verdict::Allow {
+            (ruling, part) =
+                (Ruling::new(Verdict::Ask, Cause::ClientPrompts).on(context.surface), None);
+        }
+
         let mut spends = None;
         if ruling.verdict == Verdict::Ask
             && !context.degraded

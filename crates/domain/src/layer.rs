@@ -12,13 +12,15 @@ pub enum Holder {
     Scope(ScopePath),
     /// A user's personal rules, which only tighten.
     User(Username),
+    /// The rules by which an enforcer protects itself. They are never stored.
+    Enforcer,
 }
 
 impl Holder {
     pub fn scope(&self) -> Option<&ScopePath> {
         match self {
             Self::Scope(path) => Some(path),
-            Self::User(_) => None,
+            Self::User(_) | Self::Enforcer => None,
         }
     }
 }
@@ -28,6 +30,7 @@ impl fmt::Display for Holder {
         match self {
             Self::Scope(path) if path.is_instance() => f.write_str("the instance"),
             Self::Scope(path) => path.fmt(f),
+            Self::Enforcer => f.write_str("Toolgate's own safeguards"),
             Self::User(name) => write!(f, "the personal rules of {name}"),
         }
     }

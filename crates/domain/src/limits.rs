@@ -28,6 +28,8 @@ pub const APPROVAL_REQUEST_LIFE: Duration = Duration::from_secs(HOUR);
 /// The call that an approval request holds, as JSON.
 pub const APPROVAL_REQUEST_BYTES: usize = 2 << 20;
 pub const PROGRAMS_PER_RECEIPT: usize = 16;
+pub const RECEIPT_DETAILS_BYTES: usize = 64 << 10;
+pub const RECEIPTS_PER_UPLOAD: usize = 500;
 pub const RECORDED_CALL_BYTES: usize = 64 << 10;
 
 /// Room for the contents of a large file.

@@ -3,9 +3,13 @@
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
+use chrono::SubsecRound;
+
+use crate::digest::{from_json, to_json};
 use crate::{
-    Approvals, Basis, Context, DecidingRule, Decision, Digest, Judgement, Mode, Policy, Revision,
-    ScopePath, Session, Surface, Timestamp, Username, Verdict, limits, visible,
+    Approvals, Basis, Call, Context, DecidingRule, Decision, Digest, Invalid, Judgement, Mode,
+    Policy, Revision, ScopePath, Session, Surface, Timestamp, Username, Verdict, World, limits,
+    visible,
 };
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -38,6 +42,32 @@ pub struct ReceiptDetails {
     pub programs: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub observed: Vec<Observation>,
+    /// Present if the client decided, and told the server afterwards.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub report: Option<Report>,
+}
+
+/// What a client adds to a receipt of its own.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Report {
+    pub agent: String,
+    /// The agent's own name for the tool.
+    pub agent_tool: Option<String>,
+    pub agent_mode: Option<String>,
+    /// The enforcer gave no opinion, so the agent's own mode, allow-list and prompts decided.
+    pub left_to_agent: bool,
+    /// Set by the server.
+    pub received_at: Option<Timestamp>,
+}
+
+/// Whose decision it was, and under which policy.
+#[derive(Debug, Clone)]
+pub struct Origin {
+    pub session: Uuid,
+    pub username: Username,
+    pub scope: ScopePath,
+    pub revision: Revision,
 }
 
 /// What an audit-only rule would have done.
@@ -48,47 +78,83 @@ pub struct Observation {
     pub verdict: Verdict,
 }
 
-impl ReceiptDetails {
+impl Receipt {
     pub fn new(
+        id: Uuid,
+        origin: Origin,
         policy: &Policy,
         context: &Context,
         judgement: &Judgement,
         decision: &Decision,
     ) -> Self {
-        Self {
+        let Origin { session, username, scope, revision } = origin;
+        let details = ReceiptDetails {
             surface: context.surface,
             mode: context.request.mode,
             digest: judgement.call.digest(),
             rule: decision.rule.clone(),
             programs: programs(judgement),
             observed: observations(policy, context, judgement),
-        }
-    }
-}
-
-impl Receipt {
-    pub fn new(
-        id: Uuid,
-        session: &Session,
-        revision: Revision,
-        (policy, context): (&Policy, &Context),
-        judgement: &Judgement,
-        decision: &Decision,
-    ) -> Self {
-        let call = judgement.call.call;
+            report: None,
+        };
+        let (tool, call) =
+            (judgement.call.call.tool.clone(), policy.record_of(judgement.call.call));
+        let Decision { verdict, basis, .. } = *decision;
         Self {
             id,
             at: context.now,
             revision,
-            session: session.id,
-            username: session.username.clone(),
-            scope: session.scope.clone(),
-            tool: call.tool.clone(),
-            verdict: decision.verdict,
-            basis: decision.basis,
-            details: ReceiptDetails::new(policy, context, judgement, decision),
-            call: policy.record_of(call),
+            session,
+            username,
+            scope,
+            tool,
+            verdict,
+            basis,
+            details,
+            call,
         }
+    }
+
+    /// A client's receipt as the server keeps it: whose it is and what it may hold are not the
+    /// client's to say.
+    pub fn reported_in(
+        &self,
+        session: &Session,
+        world: &World,
+        policy: &Policy,
+        now: Timestamp,
+    ) -> Result<Self, Invalid> {
+        Call::check_tool_name(&self.tool)?;
+        let report =
+            Report { received_at: Some(now), ..self.details.report.clone().unwrap_or_default() };
+        let details = ReceiptDetails {
+            surface: session.surface,
+            report: Some(report),
+            ..self.details.clone()
+        };
+        if to_json(&details).len() > limits::RECEIPT_DETAILS_BYTES {
+            return Err(Invalid(format!(
+                "a receipt's details are over {} bytes",
+                limits::RECEIPT_DETAILS_BYTES
+            )));
+        }
+        // An earlier revision would hide it from the scope's Owners.
+        let earliest = world.scope(session.scope.as_str()).map_or(0, |scope| scope.created_in);
+        let Origin { session, username, scope, revision } =
+            session.origin(self.revision.min(world.revision).max(earliest));
+        let call = self.call.as_deref().and_then(|text| policy.record_of(&from_json(text).ok()?));
+        let at = self.at.clamp(Timestamp::UNIX_EPOCH, now).trunc_subsecs(3);
+        Ok(Self {
+            at,
+            revision,
+            session,
+            username,
+            scope,
+            details,
+            call,
+            tool: self.tool.clone(),
+            ..*self
+        })
     }
 }
 

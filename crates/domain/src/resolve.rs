@@ -66,6 +66,12 @@ impl<'p> Ruling<'p> {
         Self { rule: Some(rule), scope: rule.holder.scope(), ..Self::new(verdict, Cause::Rule) }
     }
 
+    /// Where nobody can answer, an ask is a deny.
+    pub(crate) fn on(self, surface: Surface) -> Self {
+        let unattended = self.verdict == Verdict::Ask && surface == Surface::Background;
+        if unattended { Self { verdict: Verdict::Deny, unattended, ..self } } else { self }
+    }
+
     pub fn basis(&self) -> Basis {
         match self.cause {
             Cause::Rule => Basis::Rule,
@@ -199,10 +205,7 @@ impl Policy {
         if ruling.verdict == Verdict::Allow && !context.request.unprompted.contains(subject.group) {
             ruling = Ruling::new(Verdict::Ask, Cause::ClientPrompts);
         }
-        if ruling.verdict == Verdict::Ask && context.surface == Surface::Background {
-            ruling = Ruling { verdict: Verdict::Deny, unattended: true, ..ruling };
-        }
-        ruling
+        ruling.on(context.surface)
     }
 
     pub(crate) fn default_for(&self, subject: &Subject) -> Ruling<'_> {

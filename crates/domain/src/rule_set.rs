@@ -7,7 +7,8 @@ use smallvec::SmallVec;
 use toolgate_matcher::{Kind, PatternSet};
 
 use crate::{
-    Access, Context, PrivilegeGroup, Rule, RuleId, Surface, Target, Timestamp, ToolName, catalogue,
+    Access, Context, Digest, PrivilegeGroup, Rule, RuleId, Surface, Target, Timestamp, ToolName,
+    catalogue,
 };
 
 /// The rules of one scope or one user. Cheap to copy and to edit; indexed at first use.
@@ -15,18 +16,20 @@ use crate::{
 pub struct RuleSet {
     rules: OrdMap<RuleId, Arc<Rule>>,
     index: OnceLock<Arc<Index>>,
+    /// The digest and the length of its lines in a bundle.
+    pub(crate) summary: OnceLock<(Digest, usize)>,
 }
 
 impl RuleSet {
     /// Adds the rule, replacing one with the same id.
     pub fn insert(&mut self, rule: Arc<Rule>) {
         self.rules.insert(rule.id(), rule);
-        self.index.take();
+        (self.index, self.summary) = Default::default();
     }
 
     pub fn remove(&mut self, id: RuleId) {
         self.rules.remove(&id);
-        self.index.take();
+        (self.index, self.summary) = Default::default();
     }
 
     pub fn get(&self, id: RuleId) -> Option<&Arc<Rule>> {
@@ -64,7 +67,7 @@ impl PartialEq for RuleSet {
 impl FromIterator<Rule> for RuleSet {
     fn from_iter<I: IntoIterator<Item = Rule>>(rules: I) -> Self {
         let rules = rules.into_iter().map(|rule| (rule.id(), Arc::new(rule))).collect();
-        Self { rules, index: OnceLock::new() }
+        Self { rules, ..Self::default() }
     }
 }
 

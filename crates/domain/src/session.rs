@@ -4,8 +4,8 @@ use uuid::Uuid;
 use crate::digest::to_json;
 use crate::error::choice;
 use crate::{
-    Actor, Approvals, ClientRequest, Context, Credential, GroupSet, Policy, Refusal, Revision,
-    ScopePath, Surface, Timestamp, Username, World,
+    Actor, Approvals, ClientRequest, Context, Credential, Digest, GroupSet, Origin, Policy,
+    Refusal, Revision, ScopePath, Surface, Timestamp, Username, World,
 };
 
 /// One agent's run in one scope.
@@ -56,6 +56,15 @@ impl Session {
         admitted.then_some(()).ok_or(Self::NOT_FOUND)
     }
 
+    pub fn origin(&self, revision: Revision) -> Origin {
+        Origin {
+            session: self.id,
+            username: self.username.clone(),
+            scope: self.scope.clone(),
+            revision,
+        }
+    }
+
     pub fn policy(&self, world: &World) -> Policy {
         world.policy(&self.scope, Some(&self.username))
     }
@@ -84,6 +93,9 @@ pub struct Grant {
     pub pre_approved: GroupSet,
     /// [`ToolLists`](crate::ToolLists) as JSON text.
     pub lists: String,
+    pub bundle: Digest,
+    /// An offline enforcer should check an ask with the server before it prompts.
+    pub has_approvals: bool,
     pub capabilities: Vec<Capability>,
 }
 
@@ -119,6 +131,8 @@ impl Grant {
                 .trunc_subsecs(0),
             pre_approved,
             lists: to_json(&lists),
+            bundle: policy.bundle_digest(),
+            has_approvals: !session.approvals.granted().is_empty(),
             capabilities,
         }
     }

@@ -7,8 +7,8 @@ use toolgate_matcher::{Kind, LinkResolver, Match, Part, Place, quote};
 
 use crate::{Call, Digest, limits};
 
-pub(crate) const READ_KEYS: [&str; 4] =
-    ["file_path", "file_paths", "directory", "search_directory"];
+pub(crate) const READ_KEYS: [&str; 5] =
+    ["file_path", "file_paths", "file_globs", "directory", "search_directory"];
 pub(crate) const WRITE_KEYS: [&str; 3] = ["file_path", "file_paths", "directory_path"];
 /// Arguments of the command tools that do not change what runs.
 const INERT_KEYS: [&str; 6] = [
@@ -27,7 +27,7 @@ pub(crate) enum Reading {
     Shell,
     Git,
     Files(Kind),
-    /// A folder, which may be left out.
+    /// A folder, which if left out is the working directory.
     Folder,
     Url,
 }
@@ -191,7 +191,11 @@ impl Splitter<'_> {
                 self.named(arguments, keys, kind) && !self.parts.is_empty()
             }
             Reading::Folder => {
-                self.named(arguments, &READ_KEYS, Kind::Read) && given(arguments, "path").is_none()
+                let is_plain = self.named(arguments, &READ_KEYS, Kind::Read);
+                if self.parts.is_empty() {
+                    self.parts = Part::of_path(Kind::Read, ".", self.tool == "grep", &self.place);
+                }
+                is_plain && given(arguments, "path").is_none()
             }
             Reading::Url => {
                 self.named(arguments, &["url", "urls"], Kind::Url) && !self.parts.is_empty()
@@ -249,6 +253,10 @@ impl Splitter<'_> {
             for text in texts.into_iter().take(limits::PATHS_PER_CALL) {
                 match kind {
                     Kind::Url => self.parts.push(Part::of_url(text)),
+                    _ if *key == "file_globs" => {
+                        self.parts.extend(Part::of_glob(text, &self.place))
+                    }
+                    _ if text.is_empty() && key.ends_with("directory") => {}
                     _ => self.parts.extend(Part::of_path(
                         kind,
                         text,

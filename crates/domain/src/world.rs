@@ -75,6 +75,7 @@ impl World {
         match holder {
             Holder::Scope(path) => self.scope(path.as_str()).map(|scope| &*scope.layer),
             Holder::User(name) => self.account(name).map(|account| &*account.personal),
+            Holder::Enforcer => None,
         }
     }
 
@@ -195,6 +196,7 @@ impl World {
         Ok(Arc::make_mut(match holder {
             Holder::Scope(path) => &mut self.scope_mut(path)?.layer,
             Holder::User(name) => &mut self.account_mut(name)?.personal,
+            Holder::Enforcer => return Err(Invalid(format!("{holder} cannot be changed"))),
         }))
     }
 }

@@ -32,6 +32,14 @@ pub struct Receipt {
     observed: Vec<Observation>,
     /// Only where `recordArguments` is on, and without file contents.
     arguments: Option<Json<Value>>,
+    /// The client decided offline and told the server afterwards, so the receipt is its word.
+    reported_by_client: bool,
+    agent: Option<String>,
+    /// The agent's own name for the tool.
+    agent_tool: Option<String>,
+    agent_mode: Option<String>,
+    /// The hook gave no opinion, so the agent's own mode, allow-list and prompts decided.
+    left_to_agent: bool,
 }
 
 #[derive(SimpleObject)]
@@ -59,6 +67,8 @@ impl From<domain::DecidingRule> for DecidingRule {
 impl From<Numbered<domain::Receipt>> for Receipt {
     fn from(Numbered { item, .. }: Numbered<domain::Receipt>) -> Self {
         let details = item.details;
+        let (reported_by_client, report) =
+            (details.report.is_some(), details.report.unwrap_or_default());
         let observation = |seen: domain::Observation| Observation {
             rule: seen.rule.into(),
             verdict: seen.verdict.into(),
@@ -81,6 +91,11 @@ impl From<Numbered<domain::Receipt>> for Receipt {
             programs: details.programs,
             observed: details.observed.into_iter().map(observation).collect(),
             arguments: call.map(|call| Json(call.arguments)),
+            reported_by_client,
+            agent: reported_by_client.then_some(report.agent),
+            agent_tool: report.agent_tool,
+            agent_mode: report.agent_mode,
+            left_to_agent: report.left_to_agent,
         }
     }
 }

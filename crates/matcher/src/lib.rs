@@ -9,6 +9,7 @@ mod path;
 mod pattern;
 mod set;
 mod shell;
+mod sieve;
 mod web;
 
 pub use argument::ArgumentPattern;
@@ -17,6 +18,7 @@ pub use path::{LinkResolver, Place};
 pub use pattern::{Kind, Pattern, PatternError, PatternSpec};
 pub use set::PatternSet;
 pub use shell::{quote, without_here_documents};
+pub use sieve::Sieve;
 
 /// The answer of a deny or ask pattern, weakest first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

@@ -116,6 +116,16 @@ impl Part {
         parts
     }
 
+    /// The files that a tool reads by glob.
+    pub fn of_glob(text: &str, place: &Place) -> Vec<Self> {
+        let escaped =
+            |c: char| [(!c.is_alphanumeric() && !"*?[]{},/~".contains(c)).then_some('\\'), Some(c)];
+        let word: String = text.chars().flat_map(escaped).flatten().collect();
+        let mut parts = Self::of_shell_line(&format!("< {word}"), place);
+        parts.iter_mut().for_each(|part| part.text = text.chars().take(SHOWN_CHARS).collect());
+        parts
+    }
+
     pub fn of_url(text: &str) -> Self {
         match Some(text).filter(|text| text.len() < limits::LINE_BYTES).and_then(WebAddress::new) {
             Some(address) => Self::new(Subject::Url(address.into()), text),

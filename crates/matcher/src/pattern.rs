@@ -249,11 +249,13 @@ impl Pattern {
         }
     }
 
-    fn net(&self, text: &str) -> Result<Net, Fault> {
+    pub(crate) fn net(&self, text: &str) -> Result<Net, Fault> {
         match self.spec.kind {
             Kind::Command if text == "*" => Ok(Net::Everything),
             Kind::Command => Broad::new(text).map(Net::Command),
-            Kind::Read | Kind::Write => PathPattern::new(&text.to_lowercase()).map(Net::Path),
+            Kind::Read | Kind::Write => PathPattern::new(text)
+                .and_then(|_| PathPattern::new(&text.to_lowercase()))
+                .map(Net::Path),
             Kind::Url => UrlPattern::new(text).map(Net::Url),
         }
     }

@@ -10,7 +10,7 @@ use crate::pattern::Fault;
 pub struct WebAddress {
     url: Url,
     /// The host and path as deny and ask patterns compare them.
-    plain_host: String,
+    pub plain_host: String,
     plain_segments: Vec<String>,
     /// Other parsers would read another host from it.
     is_ambiguous: bool,
@@ -107,6 +107,11 @@ impl UrlPattern {
 
     pub fn keys(&self, index: &Index) -> Keys {
         if self.hosts == Hosts::Any { Keys::new() } else { self.base.keys(index) }
+    }
+
+    /// What every host that it matches ends with.
+    pub fn host(&self) -> &str {
+        if self.hosts == Hosts::Any { "" } else { &self.base.plain_host }
     }
 
     fn has_host(&self, ours: &str, theirs: &str) -> bool {

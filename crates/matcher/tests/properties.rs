@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rand::prelude::*;
 use toolgate_matcher::{
-    ArgumentPattern, Kind, Match, Part, Pattern, PatternSet, PatternSpec, Place,
+    ArgumentPattern, Kind, Match, Part, Pattern, PatternSet, PatternSpec, Place, Sieve,
 };
 
 fn rounds(default: usize) -> usize {
@@ -157,6 +157,8 @@ fn random_parts(rng: &mut StdRng) -> Vec<Part> {
         "a",
         "-f",
         "-fr",
+        "-fa",
+        "-fpush",
         "--fo",
         "--force",
         "--x=ab",
@@ -209,7 +211,7 @@ fn random_parts(rng: &mut StdRng) -> Vec<Part> {
 }
 
 #[test]
-fn the_index_finds_what_a_scan_finds() {
+fn the_index_and_the_sieve_find_what_a_scan_finds() {
     let rng = &mut StdRng::seed_from_u64(3);
     let mut seen = [0; 3];
     for _ in 0..rounds(1500) {
@@ -239,6 +241,14 @@ fn the_index_finds_what_a_scan_finds() {
                 assert_eq!(
                     set.allowing(&part, is_it).count() > 0,
                     pattern.allows(&part),
+                    "{:?} on {part:?}",
+                    pattern.spec()
+                );
+                let mut sieve = Sieve::default();
+                sieve.add(&part);
+                let bears = indexed > Match::No || pattern.allows(&part);
+                assert!(
+                    !bears || sieve.keeps(&pattern.label()),
                     "{:?} on {part:?}",
                     pattern.spec()
                 );

@@ -4,8 +4,11 @@ use axum::Json;
 use axum::body::Body;
 use axum::extract::rejection::PathRejection;
 use axum::extract::{Path, State};
+use axum::http::StatusCode;
 use serde::Serialize;
-use toolgate_domain::{Approvals, Call, Decision, RequestState, RequestStatus, Timestamp, limits};
+use toolgate_domain::{
+    Approvals, Call, Decision, Receipt, RequestState, RequestStatus, Timestamp, limits,
+};
 use toolgate_http::{Authenticated, Problem, read_json};
 use toolgate_service::{Decided, Service};
 use uuid::Uuid;
@@ -49,6 +52,17 @@ pub(crate) async fn decide(
         receipt,
         approval: request.map(|request| RequestReply::new(&service, request)),
     }))
+}
+
+pub(crate) async fn report(
+    State(service): State<Arc<Service>>,
+    Authenticated(caller): Authenticated,
+    path: SessionPath,
+    body: Body,
+) -> Result<StatusCode, Problem> {
+    let receipts: Vec<Receipt> = read_json(body, limits::CALL_BYTES).await?;
+    service.report(&caller, session_id(path)?, &receipts).await?;
+    Ok(StatusCode::NO_CONTENT)
 }
 
 pub(crate) async fn request_status(

@@ -9,7 +9,7 @@ use axum::response::{IntoResponse, Response};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use toolgate_domain::{
-    Capability, ClientRequest, GroupSet, Mode, PrivilegeGroup, Refusal, ScopePath, Session,
+    Capability, ClientRequest, Digest, GroupSet, Mode, PrivilegeGroup, Refusal, ScopePath, Session,
     Surface, Timestamp, limits,
 };
 use toolgate_http::{Authenticated, Problem, read_json};
@@ -25,12 +25,22 @@ struct OpenBody {
     privileges: Option<Vec<GroupName>>,
     unprompted: Option<Vec<GroupName>>,
     agent: Option<String>,
+    bundle: Option<BundleWanted>,
+}
+
+/// `true`, or the digest of the bundle that the client holds and does not need again.
+#[derive(Deserialize, Clone, Copy)]
+#[serde(untagged, expecting = "`bundle` must be true or a digest")]
+enum BundleWanted {
+    Always(bool),
+    Unless(Digest),
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct TurnBody {
     mode: Option<Mode>,
+    bundle: Option<BundleWanted>,
 }
 
 /// A privilege group, by name or by GitLab's number.
@@ -63,12 +73,21 @@ struct Reply<'a> {
     surface: Surface,
     capabilities: &'a [Capability],
     policy: &'a RawValue,
+    has_approvals: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    bundle: Option<String>,
 }
 
 fn reply(
     status: StatusCode,
-    SignedGrant { grant, token }: &SignedGrant,
+    signed: &SignedGrant,
+    bundle: Option<BundleWanted>,
 ) -> Result<Response, Problem> {
+    let SignedGrant { grant, token, .. } = signed;
+    let wants_bundle = bundle.is_some_and(|wanted| match wanted {
+        BundleWanted::Always(wanted) => wanted,
+        BundleWanted::Unless(held) => held != grant.bundle,
+    });
     let policy = serde_json::from_str(&grant.lists)
         .map_err(|error| Problem::new(StatusCode::INTERNAL_SERVER_ERROR, error))?;
     let reply = Reply {
@@ -77,6 +96,8 @@ fn reply(
         expires_at: grant.expires_at,
         surface: grant.surface,
         capabilities: &grant.capabilities,
+        has_approvals: grant.has_approvals,
+        bundle: wants_bundle.then(|| signed.policy.bundle()),
         policy,
     };
     Ok((status, [(header::CACHE_CONTROL, "no-store")], Json(reply)).into_response())
@@ -100,7 +121,7 @@ pub(crate) async fn open(
         unprompted: group_set(body.unprompted),
     };
     let new = NewSession { scope: body.scope, request, agent: body.agent };
-    reply(StatusCode::CREATED, &service.open_session(&caller, &new).await?)
+    reply(StatusCode::CREATED, &service.open_session(&caller, &new).await?, body.bundle)
 }
 
 pub(crate) async fn take_turn(
@@ -110,5 +131,9 @@ pub(crate) async fn take_turn(
     body: Body,
 ) -> Result<Response, Problem> {
     let body: TurnBody = read_json(body, limits::SESSION_BODY_BYTES).await?;
-    reply(StatusCode::OK, &service.take_turn(&caller, session_id(path)?, body.mode).await?)
+    reply(
+        StatusCode::OK,
+        &service.take_turn(&caller, session_id(path)?, body.mode).await?,
+        body.bundle,
+    )
 }

@@ -7,6 +7,9 @@ use toolgate_domain::{
 use toolgate_ports::Entry;
 use uuid::Uuid;
 
+use crate::administer::READ_DEADLINE;
+use crate::error::within;
+use crate::sessions::Attempt;
 use crate::{Caller, Error, Service};
 
 #[derive(Debug, Clone)]
@@ -52,18 +55,46 @@ impl Service {
                 }
             }
             let id = *decided.receipt.insert(Uuid::now_v7());
-            let revision = attempt.world.revision;
+            let origin = session.origin(attempt.world.revision);
             entry.receipts.push(Receipt::new(
                 id,
-                session,
-                revision,
-                (&policy, &context),
+                origin,
+                &policy,
+                &context,
                 &judgement,
                 &decided.decision,
             ));
             Ok((decided, entry))
         });
         decided.await
+    }
+
+    /// Stores receipts of decisions that a client made offline. Sending one again changes nothing.
+    pub async fn report(
+        &self,
+        caller: &Caller,
+        session: Uuid,
+        receipts: &[Receipt],
+    ) -> Result<(), Error> {
+        if receipts.len() > limits::RECEIPTS_PER_UPLOAD {
+            return Err(Refusal::Value(format!(
+                "send at most {} receipts at once",
+                limits::RECEIPTS_PER_UPLOAD
+            ))
+            .into());
+        }
+        let decide = |attempt: &Attempt| {
+            let (session, world) = (attempt.session()?, attempt.world);
+            let policy = session.policy(world);
+            let receipts = receipts
+                .iter()
+                .map(|receipt| receipt.reported_in(session, world, &policy, attempt.now));
+            Ok((
+                (),
+                Entry { receipts: receipts.collect::<Result<_, _>>()?, ..Entry::reading(session) },
+            ))
+        };
+        within(READ_DEADLINE, self.answer_recorded(caller, Some(session), &decide)).await
     }
 
     /// Also gives the entry to write, if the session changes.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use toolgate_domain::{
-    Actor, Approvals, ClientRequest, Credential, Grant, Mode, Refusal, ScopePath, Session,
+    Actor, Approvals, ClientRequest, Credential, Grant, Mode, Policy, Refusal, ScopePath, Session,
     Timestamp, World, check_text, limits,
 };
 use toolgate_ports::Entry;
@@ -23,6 +23,8 @@ pub struct NewSession {
 pub struct SignedGrant {
     pub grant: Grant,
     pub token: String,
+    /// What the grant was resolved from, for a client that wants its bundle.
+    pub policy: Policy,
 }
 
 /// What one try at a request is made from.
@@ -95,16 +97,16 @@ impl Service {
         self.sign(grant.await?)
     }
 
-    fn grant(&self, attempt: &Attempt, session: &Session) -> Grant {
+    fn grant(&self, attempt: &Attempt, session: &Session) -> (Grant, Policy) {
         let policy = session.policy(attempt.world);
         let context = session.context(attempt.now, attempt.degraded);
         let latest = attempt.credential.expires_at.min(attempt.now + self.config.token_life);
-        Grant::new(session, &policy, &context, attempt.world.revision, latest)
+        (Grant::new(session, &policy, &context, attempt.world.revision, latest), policy)
     }
 
-    fn sign(&self, grant: Grant) -> Result<SignedGrant, Error> {
+    fn sign(&self, (grant, policy): (Grant, Policy)) -> Result<SignedGrant, Error> {
         let token = self.signer.sign(&grant).inspect_err(|error| tracing::error!(%error))?;
-        Ok(SignedGrant { grant, token })
+        Ok(SignedGrant { grant, token, policy })
     }
 
     /// Answers an agent's request once its entry is durable, or degraded if it cannot be.

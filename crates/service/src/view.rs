@@ -40,6 +40,7 @@ impl View {
         match holder {
             Holder::Scope(path) => self.scope(path).map(|scope| &*scope.layer),
             Holder::User(name) => self.account(Some(name)).map(|account| &*account.personal),
+            Holder::Enforcer => Err(Refusal::NotFound("scope")),
         }
     }
 

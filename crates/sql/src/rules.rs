@@ -54,10 +54,8 @@ fn code(access: Option<Access>) -> Option<i64> {
 
 /// The values for `NAMESPACE`, `PROJECT`, `username` and `rule_id`.
 fn identity(holder: &Holder, id: RuleId) -> Vec<Value> {
-    let (path, username) = match holder {
-        Holder::Scope(path) => (path.clone(), None),
-        Holder::User(name) => (ScopePath::instance(), Some(name.as_str())),
-    };
+    let path = holder.scope().cloned().unwrap_or_else(ScopePath::instance);
+    let username = if let Holder::User(name) = holder { Some(name.as_str()) } else { None };
     values![path.as_str(), path.as_str(), username, id.to_string()]
 }
 

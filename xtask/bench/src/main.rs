@@ -2,6 +2,7 @@
 
 mod client;
 mod decisions;
+mod hook;
 mod measure;
 mod organisation;
 mod rules_service;
@@ -13,7 +14,7 @@ use anyhow::{Result, ensure};
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-const NAMES: [&str; 2] = ["rules", "decisions"];
+const NAMES: [&str; 3] = ["rules", "decisions", "hook"];
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
@@ -22,6 +23,9 @@ async fn main() -> Result<()> {
     let wanted = |name: &str| chosen.is_empty() || chosen.iter().any(|chosen| chosen == name);
     if wanted("rules") {
         rules_service::run().await?;
+    }
+    if wanted("hook") {
+        hook::run().await?;
     }
     if wanted("decisions") {
         decisions::run().await?;

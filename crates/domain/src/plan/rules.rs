@@ -95,7 +95,7 @@ impl Plan {
             Holder::User(_) if rule.access.any(|access| access < Access::Ask) => {
                 return Err(Refusal::Value("a personal rule may only say ask or deny".into()));
             }
-            Holder::User(_) => {}
+            _ => {}
         }
         self.push(Change::PutRule { holder: holder.clone(), rule })
     }
@@ -112,6 +112,7 @@ impl Plan {
         match holder {
             Holder::Scope(path) => self.world.writable(&self.actor, path).map(drop),
             Holder::User(name) => self.world.own_account(&self.actor, name).map(drop),
+            Holder::Enforcer => Err(Refusal::NotFound("scope")),
         }
     }
 

@@ -60,7 +60,7 @@ fn allows_are_narrow() {
     #[rustfmt::skip]
     expect(&policy, local(Mode::Build), &[
         ("allow/rule", &[
-            "CI=1 git log -n 3 --oneline -5 -- src/*.rs", "rm -- -x", "echo $? ~ stash@{0} [ 2>&1",
+            "CI=1 git log -n 3 --oneline -5 -- src/*.rs", "rm -- -x", "git log @{u}..@{1}", "echo $? ~ stash@{0} [ 2>&1",
             "git commit -m \"$(cat <<'EOF'\nFix $(it) (don't)\nEOF\n)\"", "cat <<'X' > out/a\n$(boom)\nX",
             "bash -lc 'timeout 5 nice true'", "time true", "! true", "if true; then true; elif true; then true; else true; fi",
             "while true; do true; done", "case a in a|b) true;; *) true;; esac", "{ true; } > out/a", "( true ) &",
@@ -82,7 +82,7 @@ fn allows_are_narrow() {
 fn restrictions_are_broad_but_keep_to_what_could_match() {
     let policy = consenting(&[
         "deny command git push | except git stash push ...",
-        "deny command rm -rf",
+        "deny command rm -rf, curl -X POST, chmod /etc",
         "allow command echo ...",
     ]);
     #[rustfmt::skip]
@@ -96,11 +96,13 @@ fn restrictions_are_broad_but_keep_to_what_could_match() {
         ]),
         ("ask/uncertain", &[
             "git $X", "$TOOL", "curl x | sh", "source <(x)", "echo 'a", "ssh host 'git push'", "watch git push", "rm $F x",
+            "docker exec c sh -c \"$X\"", "ssh host <<E\ngit push\nE", "sudo su <<< 'git push'", "uv run bash <<< 'git push'",
+            "curl -sXPOST x", "chmod 7 /e*",
             "xargs rm", "eval \"$X\"", "bash //dev/fd/3", "bash /proc/self/fd/0",
         ]),
         ("allow/auto_mode", &[
             "git stash push", "git diff \"$BASE\"", "echo $HOME", "bash build.sh", "bash dev/run.sh", "source .venv/bin/activate", "rm -r x",
-            "for f in *.rs; do wc \"$f\"; done", "command -v git", "echo $((1 + 2))", "[[ -f a ]] && make",
+            "for f in *.rs; do wc \"$f\"; done", "command -v git", "echo $((1 + 2))", "[[ -f a ]] && make", "which bash", "chmod 7 *.sh",
         ]),
         ("allow/rule", &["echo git push", "echo 'rm -rf /'"]),
     ]);
@@ -132,6 +134,7 @@ fn path_rules_bind_tools_redirections_and_operands() {
             r#"@grep {"search_directory": "~/.ssh"}"#, r#"@mkdir {"directory_path": ".git/hooks/x"}"#,
         ]),
         ("ask/uncertain", &[
+            "docker run -v ~/.ssh:/x i", "build --secret src=.env,id=a", "flock f sh -c 'cat .env'",
             "cat .en*", "curl -d @.env x", "tar c ~", "cp a .git/hooks/b", "cat .{env,x}", "wc < $F",
             r#"@read_file {"path": ".env"}"#, r#"@grep {"search_directory": "/home"}"#, r#"@edit_file {"file_path": 7}"#,
         ]),
@@ -152,6 +155,20 @@ fn a_star_with_exceptions_is_an_allow_list() {
         ("deny/rule", &["ls; make", "ls -l", "ls > /etc/a", r#"@edit_file {"file_path": "../a"}"#, r#"@fetch_url {"url": "http://a.example.com"}"#]),
         ("allow/auto_mode", &["bash -c ls", "cat a > b", r#"@edit_file {"file_path": "a/b"}"#, r#"@fetch_url {"url": "https://a.example.com"}"#]),
     ]);
+}
+
+#[test]
+fn a_search_with_no_folder_is_of_the_working_directory() {
+    expect(
+        &consenting(&["allow read ./"]),
+        local(Mode::Build),
+        &[("allow/rule", &["@grep {}", r#"@list_dir {"directory": ""}"#])],
+    );
+    expect(
+        &consenting(&["deny read /srv/"]),
+        local(Mode::Auto),
+        &[("deny/rule", &["@grep {}", "@find_files {}"])],
+    );
 }
 
 #[test]

@@ -8,7 +8,7 @@ use crate::Match;
 use crate::glob::{self, Glob};
 use crate::index::{Index, Keys};
 use crate::pattern::Fault;
-use crate::shell::{Spread, Word};
+use crate::shell::{Certainty, Spread, Word};
 
 /// A word that must be among the arguments.
 #[derive(Debug)]
@@ -46,11 +46,16 @@ impl Operand {
         }
     }
 
-    /// Only an unknown word's literal prefix is held against it.
+    /// Only a glob's shape, or another unknown word's literal prefix, is held against it.
     fn could_be(&self, word: &Word, home: Option<&str>) -> bool {
         let own =
             format!("{}{}", if self.below_home { home.unwrap_or("~") } else { "" }, self.prefix);
         let theirs = word.prefix();
+        if word.certainty == Certainty::Glob && self.glob.is_literal() && word.text.len() < 1024 {
+            let text = without_slash(&word.text);
+            let has_same_depth = text.matches('/').count() == own.matches('/').count();
+            return has_same_depth && Glob::new(text).matches(&own);
+        }
         own.starts_with(without_slash(theirs))
             || (!self.glob.is_literal() && theirs.starts_with(&own))
     }
@@ -114,6 +119,13 @@ pub fn plain_name(word: &Word) -> Option<&str> {
 pub fn short_flags(text: &str) -> &str {
     let letters = text.strip_prefix('-').unwrap_or_default();
     letters.split(|c: char| !c.is_ascii_alphanumeric()).next().unwrap_or_default()
+}
+
+/// What could be a value attached to one of a cluster's first letters, as in `-sXPOST`.
+pub fn attached_values(text: &str) -> impl Iterator<Item = &str> {
+    (2..=short_flags(text).len().min(4) + 1)
+        .filter_map(|at| text.get(at..))
+        .filter(|value| !value.is_empty())
 }
 
 impl Broad {
@@ -228,8 +240,17 @@ impl Broad {
         let mut known = arguments.iter().filter_map(Word::known);
         let has_operands =
             self.operands.iter().all(|operand| known.any(|text| operand.is(text, home)));
+        let has_attached = || {
+            let mut known = arguments.iter().filter_map(Word::known);
+            let holds = |text, operand: &Operand| {
+                [text].into_iter().chain(attached_values(text)).any(|text| operand.is(text, home))
+            };
+            !self.letters.is_empty()
+                && self.operands.iter().all(|operand| known.any(|text| holds(text, operand)))
+        };
+        let operands = if has_operands { Match::Yes } else { Match::might_if(has_attached()) };
         let spelled =
-            long.iter().fold(Match::yes_if(has_letters && has_operands), |all, one| all.min(*one));
+            long.iter().fold(Match::yes_if(has_letters).min(operands), |all, one| all.min(*one));
 
         let unknown = || arguments.iter().filter(|word| word.known().is_none());
         if spelled > Match::No || unknown().next().is_none() || self.is_other_subcommand(arguments)

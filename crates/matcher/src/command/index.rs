@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use foldhash::HashMap;
 
-use super::broad::{plain_name, without_slash};
+use super::broad::{attached_values, plain_name, without_slash};
 use super::{Broad, Command};
 use crate::index::{Index, Keys};
 use crate::set::Candidates;
@@ -76,7 +76,9 @@ impl CommandIndex {
             rest = after;
         }
         for word in command.arguments() {
-            self.index.add_keys(without_slash(&word.text), &mut keys);
+            for text in [word.text.as_str()].into_iter().chain(attached_values(&word.text)) {
+                self.index.add_keys(without_slash(text), &mut keys);
+            }
             let name =
                 word.text.split('=').next().filter(|name| name.starts_with('-') && name.len() > 1);
             if let Some(name) = name.filter(|name| *name != "--") {

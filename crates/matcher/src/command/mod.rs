@@ -7,7 +7,7 @@ mod syntax;
 
 use std::cell::OnceCell;
 
-pub use broad::Broad;
+pub use broad::{Broad, attached_values, without_slash};
 pub use index::CommandIndex;
 pub use narrow::Narrow;
 
@@ -106,7 +106,9 @@ impl Command {
             for (at, word) in self.values().enumerate() {
                 let is_option = word.text.starts_with('-') && !options_ended;
                 options_ended |= word.text == "--";
-                if !is_option {
+                if !is_option
+                    && !["/dev/null", "/dev/stdout", "/dev/stderr"].contains(&word.text.as_str())
+                {
                     let path = FilePath::of_word(word, &self.bases, &self.place);
                     operands.push(Operand {
                         path,
@@ -133,6 +135,16 @@ fn attached_texts(word: &str, is_option: bool) -> impl Iterator<Item = &str> {
         word.get(2..).filter(|_| is_option && !word.starts_with("--") && !word.starts_with("-\0"));
     let mut texts: Vec<&str> =
         ['=', '@', ':'].into_iter().flat_map(after).chain([after_letter]).flatten().collect();
+    // As in `src=.env,id=a` and `.env:/mounted`.
+    if word.contains(['=', '@', ':']) && !word.contains(' ') {
+        let pieces = word.split(['=', '@', ':', ',', ';', '<']).take(16);
+        let is_mount = word
+            .split_once(':')
+            .is_some_and(|(_, rest)| rest.starts_with('/') && !rest.starts_with("//"));
+        texts.extend(pieces.skip(usize::from(!is_mount)));
+    }
+    texts.sort_unstable();
     texts.dedup();
-    texts.into_iter().filter(|text| !text.is_empty())
+    let is_host = move |text: &str| text.starts_with("//") && !text.starts_with("///");
+    texts.into_iter().filter(move |text| !text.is_empty() && !is_host(text) && *text != "/dev/null")
 }

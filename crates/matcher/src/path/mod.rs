@@ -5,7 +5,7 @@ mod pattern;
 mod place;
 
 pub use index::PathIndex;
-pub use pattern::{PathPattern, Reach};
+pub use pattern::{PathPattern, Reach, Start};
 pub use place::{Bases, LinkResolver, Place};
 
 use crate::glob::{self, EXPANSION};
@@ -166,9 +166,13 @@ impl FilePath {
         }
         for base in bases.iter().take(if text.starts_with('/') { 1 } else { usize::MAX }) {
             let (location, inherited) = base.join(text);
-            let real = self.place.real_path(base, text).filter(|real| *real != location);
+            // Some tools take `..` out before they open a path, and some leave it to the system.
+            let tidied =
+                text.contains("..").then(|| self.place.real_path(&location, ".")).flatten();
+            let reals = [self.place.real_path(base, text), tidied]
+                .map(|real| real.filter(|real| *real != location));
             self.push((location, inherited));
-            real.into_iter().for_each(|real| self.push((real, 0)));
+            reals.into_iter().flatten().for_each(|real| self.push((real, 0)));
         }
     }
 

@@ -57,6 +57,13 @@ impl Reader<'_> {
         }
         let runs = wrappers::runs(program, arguments);
         if runs.is_empty() {
+            let has_text = input.is_some_and(|input| input.direction == Direction::Text);
+            if let Some(words) = wrappers::possible_shell(program, arguments, has_text) {
+                self.run(Vec::new(), words, input, shown, &bases);
+                // What the shell runs counts, but not the guess that there is one.
+                self.parts = self.parts.pop().map(|shell| shell.inner).unwrap_or_default();
+                self.parts.iter_mut().for_each(Part::mark_dormant);
+            }
             return (Outcome::at(&bases), false);
         }
         let mut transparent =

@@ -84,7 +84,11 @@ impl Word {
 
     /// The word as a shell would read it back, for messages.
     pub fn shown(&self) -> String {
-        if glob::is_open(&self.text) { self.as_script() } else { super::quote(&self.text).into() }
+        if glob::is_open(&self.text) {
+            self.text.replace(EXPANSION, "…").replace(MARK, "")
+        } else {
+            super::quote(&self.text).into()
+        }
     }
 
     pub fn without_scripts(&self) -> Self {
@@ -154,6 +158,10 @@ impl Word {
             if pending.len() + self.alternatives.len() > limits::BRACE_WORDS {
                 return Err(Unreadable::TOO_LARGE);
             }
+        }
+        if self.alternatives == [unmark(&self.text)] {
+            self.text = self.alternatives.remove(0);
+            return Ok(());
         }
         self.text = format!("{before}{EXPANSION}{}", unmark(after));
         self.blur(Certainty::Unknown, Spread::Many);

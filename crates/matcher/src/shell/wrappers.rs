@@ -74,6 +74,24 @@ pub fn is_transparent(words: &[Word], has_assignments: bool) -> bool {
     }
 }
 
+/// The words of a shell that a program which is not a known wrapper may start, as in
+/// `docker exec box sh -c …`. `has_text`: a here-document or here-string is its input.
+pub fn possible_shell(program: &str, arguments: &[Word], has_text: bool) -> Option<Vec<Word>> {
+    let is_shell = |word: &Word| {
+        word.known().is_some_and(|text| SHELLS.contains(&text.rsplit('/').next().unwrap_or(text)))
+    };
+    let is_inline = |word: &Word| word.text.starts_with('-') && word.text.ends_with('c');
+    let own = match (arguments.iter().position(is_shell), program) {
+        (Some(at), _) => arguments.get(at + 1..)?,
+        (None, "su" | "runuser") => {
+            arguments.get(arguments.iter().position(is_inline).unwrap_or(arguments.len())..)?
+        }
+        (None, "ssh") => &[],
+        _ => return None,
+    };
+    (has_text || own.iter().any(is_inline)).then(|| [&[Word::literal("bash")], own].concat())
+}
+
 /// Whether what it runs may start in another directory.
 pub fn changes_directory(program: &str, arguments: &[Word]) -> bool {
     let has = |starts: &[&str]| {
@@ -246,7 +264,12 @@ impl Wrapper {
                 if let Some((_, Some(text))) = flag("S", "split-string") {
                     // `env` splits the text by rules of its own, and reads it as more arguments.
                     runs.extend(text.text.contains('\\').then_some(Runs::Hidden));
-                    let rest = rest.iter().map(|word| Word { text: word.shown(), ..word.clone() });
+                    let rest = rest.iter().map(|word| Word {
+                        text: word
+                            .known()
+                            .map_or(word.as_script(), |text| super::quote(text).into()),
+                        ..word.clone()
+                    });
                     let words: Vec<_> =
                         [Word::literal("env"), text.clone()].into_iter().chain(rest).collect();
                     runs.push(Runs::Script(joined(words.iter())));

@@ -80,7 +80,14 @@ fn receipt(session: &Session, tool: &str) -> Receipt {
         (session.policy(&World::default()), session.context(SystemClock.now(), false));
     let split = call.split();
     let judgement = policy.judge(&split, &context, &session.approvals);
-    Receipt::new(Uuid::now_v7(), session, 0, (&policy, &context), &judgement, &judgement.decision())
+    Receipt::new(
+        Uuid::now_v7(),
+        session.origin(0),
+        &policy,
+        &context,
+        &judgement,
+        &judgement.decision(),
+    )
 }
 
 pub async fn receipts_are_kept_once_and_filter_and_page(store: &dyn Store) {

@@ -1,0 +1,3 @@
+//! The process that does nothing.
+
+fn main() {}
