@@ -59,6 +59,8 @@ CREATE TABLE mcp_tools (
     scope_id INTEGER NOT NULL REFERENCES scopes (id) ON DELETE CASCADE,
     name TEXT NOT NULL,
     action_type TEXT NOT NULL,
+    pin TEXT,
+    definition TEXT,
     PRIMARY KEY (scope_id, name)
 );
 
@@ -147,3 +149,16 @@ CREATE TABLE approval_requests (
     sealed_call TEXT NOT NULL
 );
 CREATE INDEX approval_requests_user ON approval_requests (username, id);
+
+-- What MCP proxies have reported, for review. It decides nothing, and is safe to empty.
+CREATE TABLE mcp_sightings (
+    id INTEGER PRIMARY KEY,
+    username TEXT NOT NULL,
+    scope TEXT NOT NULL,
+    tool TEXT NOT NULL,
+    digest TEXT NOT NULL,
+    definition TEXT NOT NULL,
+    revision INTEGER NOT NULL,
+    seen_at TEXT NOT NULL,
+    UNIQUE (username, scope, tool, digest)
+);

@@ -132,7 +132,9 @@ fn links_are_followed() {
         ],
         ["deny", "deny", "deny", "silent"]
     );
-    assert_eq!(laptop.shell("claude", "cat notes").decision, "deny");
+    for line in ["cat notes", "cat n*", "cat u*/app/n?tes", "cat up/.config/toolgate/*"] {
+        assert_eq!(laptop.shell("claude", line).decision, "deny", "{line}");
+    }
 }
 
 #[test]
@@ -231,7 +233,12 @@ fn the_agent_cannot_undo_its_own_enforcement() {
     ] {
         assert_eq!(laptop.shell("claude", line).decision, "deny", "{line}");
     }
-    for line in ["cat ~/.claude/settings.json", "toolgate check --policy a -- ls", "cd toolgate"] {
+    for line in [
+        "cat ~/.claude/settings.json",
+        "toolgate check --policy a -- ls",
+        "cd toolgate",
+        "toolgate login --help",
+    ] {
         assert_eq!(laptop.shell("claude", line).decision, "allow", "{line}");
     }
     assert_eq!(laptop.shell("claude", "mv ~/.claude ~/x").decision, "ask");

@@ -22,6 +22,7 @@ const OPERATIONS: &[(Needs, &str)] = &[
     (Reader, r#"rules(fullPath: "acme") { nodes { id } }"#),
     (Reader, r#"governanceSettings(fullPath: "acme") { autoMode }"#),
     (Reader, r#"mcpTools(fullPath: "acme") { nodes { id } }"#),
+    (Reader, r#"mcpToolReports(fullPath: "acme") { toolId }"#),
     (Reader, r#"members(fullPath: "acme") { nodes { username } }"#),
     (Reader, r#"auditEvents(fullPath: "acme") { nodes { id } }"#),
     (Admin, r#"auditEvents(fullPath: "/") { nodes { id } }"#),

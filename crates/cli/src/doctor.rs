@@ -76,19 +76,23 @@ fn check_server(folder: &Path, findings: &mut Vec<Finding>) -> Result<()> {
     let config = Config::load()?;
     let session =
         LocalSession::new(config.clone(), "doctor", &chrono::Utc::now().to_string(), folder)?;
-    let current = session.renewed()?;
+    let (current, away) = match session.renewed() {
+        Err(away @ toolgate_client::Error::Away(_)) => (session.current()?, Some(away)),
+        renewed => (renewed?, None),
+    };
     let (claims, enforcer) = (current.token.claims(), current.enforcer(None)?);
     let keys = if config.pinned_keys.is_some() { "pinned keys" } else { "its published keys" };
-    findings.push(finding(
-        "Server",
-        Ok(format!(
-            "{} knows you as {}, and its signature holds under {keys}",
-            config.url, claims.sub
-        )),
-    ));
+    let reached =
+        format!("{} knows you as {}, and its signature holds under {keys}", config.url, claims.sub);
+    let is_away = away.is_some();
+    findings.push(finding("Server", away.map_or(Ok(reached), |away| Err(away.into()))));
 
     let policy = || {
         let now = chrono::Utc::now();
+        ensure!(
+            !is_away || !enforcer.context(now).degraded,
+            "the last known denies hold, and everything else asks"
+        );
         ensure!(
             !current.token.has_expired(now),
             "a new token has already expired; check this machine's clock"
@@ -113,7 +117,12 @@ fn check_server(folder: &Path, findings: &mut Vec<Finding>) -> Result<()> {
     let uploaded = spool.upload(&config).map(|()| {
         if spool.waiting_bytes() == 0 { "all are uploaded" } else { "an upload is under way" }
     });
-    findings.push(finding("Receipts", uploaded.map(Into::into).map_err(Into::into)));
+    findings.push(finding(
+        "Receipts",
+        uploaded
+            .map(Into::into)
+            .with_context(|| format!("{} bytes of them wait", spool.waiting_bytes())),
+    ));
     Ok(())
 }
 

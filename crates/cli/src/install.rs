@@ -3,12 +3,12 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use serde_json::json;
-use similar::TextDiff;
+
 use toolgate_client::{Config, Folders, real_path, write_whole};
-use toolgate_domain::visible;
+
 use toolgate_hook::Agent;
 
-use crate::style::{BAD, DIM, GOOD, NOTE};
+use crate::style::{self, NOTE};
 use crate::{hook_settings, managed, say};
 
 pub const TRUST_IN_CODEX: &str =
@@ -62,6 +62,7 @@ impl Install {
         if self.managed {
             return managed::print(agent, &command, json);
         }
+        anyhow::ensure!(hook.is_file(), "there is no hook at {}", hook.display());
         self.change.make(Some(&command))?;
         if Config::load().is_ok_and(|config| config.agent_token.is_some()) {
             eprintln!("Check it with: toolgate doctor");
@@ -103,21 +104,13 @@ impl Change {
             // A link into someone's dotfiles stays a link.
             write_whole(&real_path(&file).unwrap_or(file.clone()), &after)?;
         }
-        let diff = TextDiff::from_lines(&before, &after)
-            .unified_diff()
-            .context_radius(2)
-            .missing_newline_hint(false)
-            .to_string();
+        let diff = style::diff(&before, &after);
         if self.json {
             say!("{}", json!({ "file": file, "changed": is_changed, "diff": diff }));
             return Ok(());
         }
-        for line in diff.lines().filter(|_| is_changed) {
-            let style = [("+", GOOD), ("-", BAD)]
-                .iter()
-                .find(|(sign, _)| line.starts_with(sign))
-                .map_or(DIM, |(_, style)| *style);
-            say!("{style}{}{style:#}", visible(&line.replace('\t', "    ")));
+        if is_changed {
+            style::show_diff(&diff)?;
         }
         let outcome = match (is_changed, self.dry_run) {
             (false, _) => "Nothing to change in",

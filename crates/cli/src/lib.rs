@@ -7,11 +7,13 @@ mod hook_settings;
 mod install;
 mod login;
 mod managed;
+mod mcp;
 mod offline;
 mod person;
 mod preset;
 mod style;
 mod test;
+mod tools;
 
 use std::process::ExitCode;
 
@@ -38,6 +40,8 @@ pub enum Command {
     Uninstall(install::Uninstall),
     Approvals(approvals::Approvals),
     Doctor(doctor::Doctor),
+    Mcp(mcp::Mcp),
+    Tools(tools::Tools),
 }
 
 impl Command {
@@ -52,6 +56,8 @@ impl Command {
             Self::Uninstall(command) => command.run(),
             Self::Approvals(command) => command.run(),
             Self::Doctor(command) => command.run(),
+            Self::Mcp(command) => command.run(),
+            Self::Tools(command) => command.run(),
         };
         match outcome {
             // Whoever was reading, such as `head`, has seen enough.

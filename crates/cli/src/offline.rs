@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use toolgate_domain::{Access, ActionType, Holder, Layer, Policy, ScopePath};
+use toolgate_domain::{Access, ActionType, Holder, Layer, Policy, Registration, ScopePath};
 use toolgate_policy_file::{Error, Fault, PolicyFile};
 
 /// The chain of files that binds `scope`, or with none the deepest scope that a file is for.
@@ -48,7 +48,7 @@ fn layer(PolicyFile { document, .. }: &PolicyFile) -> Arc<Layer> {
         rules: document.rules.clone(),
         mcp_tools: allowed
             .chain(&document.mcp_tools)
-            .map(|tool| (tool.clone(), ActionType::Write))
+            .map(|tool| (tool.clone(), Registration::from(ActionType::Write)))
             .collect(),
     })
 }

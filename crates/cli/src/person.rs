@@ -24,6 +24,23 @@ pub fn read_token(prompt: &str) -> Result<String> {
     Ok(token.into())
 }
 
+/// Asks before a change, unless `--yes` was given.
+pub fn confirm(question: &str, yes: bool) -> Result<()> {
+    if !yes {
+        ensure!(
+            std::io::stdin().is_terminal(),
+            "nothing was changed; there is no terminal to confirm on, so give --yes"
+        );
+        eprint!("{question} [y/N] ");
+        let answer = std::io::stdin().lines().next().transpose()?.unwrap_or_default();
+        ensure!(
+            ["y", "yes"].contains(&answer.trim().to_lowercase().as_str()),
+            "nothing was changed"
+        );
+    }
+    Ok(())
+}
+
 pub fn api(config: &Config) -> Result<Api> {
     let token =
         config.personal_token.clone().map_or_else(|| read_token("Your personal token: "), Ok)?;

@@ -3,9 +3,9 @@
 
 mod api;
 mod config;
+mod disk;
 mod files;
 mod lease;
-mod links;
 mod pass;
 mod remote;
 mod session;
@@ -15,8 +15,8 @@ use std::path::{Path, PathBuf};
 
 pub use api::{Api, ApprovalLink, OnlineDecision};
 pub use config::{Config, Folders, Saved};
+pub use disk::{Disk, real_path};
 pub use files::write_whole;
-pub use links::{Links, real_path};
 pub use pass::Passes;
 pub use session::{Current, LocalSession};
 

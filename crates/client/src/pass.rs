@@ -20,9 +20,12 @@ impl Passes {
 
     fn file(&self, call: &Call) -> PathBuf {
         files::remove_older(&self.0, LIFE);
+        // Agents replace the punctuation in a tool's name.
+        let tool =
+            call.tool.to_lowercase().replace(|c: char| !c.is_alphanumeric() && c != '-', "_");
         self.0.join(files::name_for(&[
             call.workspace.as_deref().unwrap_or_default(),
-            &call.tool,
+            &tool,
             &call.digest().to_string(),
         ]))
     }

@@ -9,7 +9,8 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use serde_json::json;
-use toolgate_domain::{Receipt, Username, limits};
+use toolgate_domain::{Context, Decision, Judgement, Receipt, Report, Username, Verdict, limits};
+use toolgate_enforcer::Enforcer;
 
 use crate::{Api, Config, Error, Result, files, lease, session};
 
@@ -27,7 +28,30 @@ impl Spool {
         Self(config.state().join("spool").join(user.as_str()))
     }
 
-    pub fn add(&self, receipt: &Receipt) -> Result<()> {
+    /// Adds the receipt for a decision. Nothing may run unrecorded, but a deny stands without its receipt.
+    pub fn record(
+        &self,
+        enforcer: &Enforcer,
+        context: &Context,
+        judgement: &Judgement,
+        decision: &Decision,
+        report: Report,
+    ) -> Result<()> {
+        let origin = enforcer.token().claims().origin();
+        let mut receipt = Receipt::new(
+            uuid::Uuid::now_v7(),
+            origin,
+            enforcer.policy(),
+            context,
+            judgement,
+            decision,
+        );
+        receipt.details.report = Some(report);
+        self.add(&receipt)
+            .or_else(|error| if decision.verdict == Verdict::Deny { Ok(()) } else { Err(error) })
+    }
+
+    fn add(&self, receipt: &Receipt) -> Result<()> {
         let _shared = files::lock(&self.0.join("write.lock"), File::lock_shared)?;
         let path = self.0.join("waiting");
         let mut file = files::open_to_append(&path)?;

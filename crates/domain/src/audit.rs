@@ -67,9 +67,9 @@ impl AuditEvent {
                 let subject = before.map_or(id.to_string(), |rule| about(holder, &rule.target));
                 ("rule", holder.scope().unwrap_or(instance), subject, json(before), None)
             }
-            Change::SetMcpTool { path, name, action_type } => {
+            Change::SetMcpTool { path, name, registration } => {
                 let before = scope_at(path).and_then(|scope| scope.layer.mcp_tools.get(name));
-                ("mcp_tool", path, name.to_string(), json(before), json(*action_type))
+                ("mcp_tool", path, name.to_string(), json(before), json(registration.as_ref()))
             }
             Change::PutUser { user } => {
                 let before = world.account(&user.username).map(|account| &account.user);

@@ -13,8 +13,8 @@ use toolgate_matcher::Sieve;
 use crate::digest::{from_json, to_json};
 use crate::split::Reading;
 use crate::{
-    ActionType, Digest, Holder, Invalid, Layer, Policy, Rule, RuleSet, Settings, SplitCall, Target,
-    ToolName,
+    Digest, Holder, Invalid, Layer, Policy, Registration, Rule, RuleSet, Settings, SplitCall,
+    Target, ToolName,
 };
 
 /// Unknown keys are refused: a newer server's could restrict something.
@@ -23,7 +23,7 @@ use crate::{
 struct Section {
     holder: Holder,
     settings: Settings,
-    mcp_tools: BTreeMap<ToolName, ActionType>,
+    mcp_tools: BTreeMap<ToolName, Registration>,
     digest: Digest,
     bytes: usize,
 }
@@ -58,7 +58,11 @@ impl Policy {
                 let lines = lines(&layer.rules);
                 (Digest::of(&lines), lines.len())
             });
-            let mcp_tools = layer.mcp_tools.clone().into_iter().collect();
+            let mcp_tools = layer
+                .mcp_tools
+                .iter()
+                .map(|(name, it)| (name.clone(), Registration { definition: None, ..*it }))
+                .collect();
             Section {
                 holder: layer.holder.clone(),
                 settings: layer.settings,

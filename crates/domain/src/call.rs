@@ -7,6 +7,7 @@ use serde::de::{self, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
+use crate::digest::canonical_json;
 use crate::{Digest, Invalid, limits};
 
 /// Unknown keys are refused: a misspelt `cwd` would otherwise change the verdict unnoticed.
@@ -56,12 +57,10 @@ impl Call {
     }
 
     /// The SHA-256 of the arguments as canonical JSON (RFC 8785).
-    #[expect(clippy::expect_used, reason = "a `Value` has only string keys and finite numbers")]
     pub fn digest(&self) -> Digest {
         let exact =
             has_large_integer(&self.arguments).then(|| with_exact_integers(&self.arguments));
-        let canonical = serde_json_canonicalizer::to_vec(exact.as_ref().unwrap_or(&self.arguments));
-        Digest::of(canonical.expect("JSON serialises"))
+        Digest::of(canonical_json(exact.as_ref().unwrap_or(&self.arguments)))
     }
 }
 

@@ -3,7 +3,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    ActionType, Credential, Digest, Holder, Revision, Role, Rule, RuleId, ScopeKind, ScopePath,
+    Credential, Digest, Holder, Registration, Revision, Role, Rule, RuleId, ScopeKind, ScopePath,
     Settings, ToolName, User, Username,
 };
 
@@ -37,11 +37,11 @@ pub enum Change {
         holder: Holder,
         id: RuleId,
     },
-    /// Registers the tool, or with no action type removes it.
+    /// Registers the tool, or with no registration removes it.
     SetMcpTool {
         path: ScopePath,
         name: ToolName,
-        action_type: Option<ActionType>,
+        registration: Option<Registration>,
     },
     PutUser {
         user: User,

@@ -63,14 +63,18 @@ impl<'p> Ruling<'p> {
             self.scope
                 .map_or(String::new(), |scope| format!(" in {}", Holder::Scope(scope.clone())))
         };
+        let fault =
+            part.and_then(Part::fault).map_or(String::new(), |fault| format!("{fault}, so it "));
+        let is_safeguard = self.rule.is_some_and(|rule| *rule.holder == Holder::Enforcer);
         let why = match (self.cause, self.rule.map(|rule| rule.access)) {
+            (Cause::Rule, _) if is_safeguard => format!("is denied by {}", Holder::Enforcer),
+            (Cause::Uncertain, _) if is_safeguard => {
+                format!("{fault}might reach Toolgate's own files or commands, and needs approval")
+            }
             (Cause::Rule, Some(Access::Allow)) => format!("is allowed by the {rule}"),
             (Cause::Rule, Some(Access::Deny)) => format!("is denied by the {rule}"),
             (Cause::Rule, _) => format!("needs approval under the {rule}"),
             (Cause::Uncertain, access) => {
-                let fault = part
-                    .and_then(Part::fault)
-                    .map_or(String::new(), |fault| format!("{fault}, so it "));
                 format!(
                     "{fault}might match the {} {rule}, and needs approval",
                     access.unwrap_or(Access::Ask)
@@ -106,10 +110,11 @@ impl<'p> Ruling<'p> {
 
     /// What to do about it: the rule's own reason, if it has one.
     pub fn advice(&self) -> Option<&'p str> {
-        let own = self
-            .rule
-            .and_then(|rule| rule.rule.reason.as_deref())
-            .filter(|_| self.cause != Cause::AutoMode);
+        let speaks = |rule: &RuleRef| {
+            self.cause == Cause::Rule
+                || (self.cause == Cause::Uncertain && *rule.holder != Holder::Enforcer)
+        };
+        let own = self.rule.filter(speaks).and_then(|rule| rule.rule.reason.as_deref());
         let plainly = "Write the call out plainly, with literal words, for a sure verdict.";
         own.or((self.cause == Cause::Uncertain).then_some(plainly))
     }

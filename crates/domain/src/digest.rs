@@ -47,3 +47,9 @@ impl FromStr for Digest {
         bytes.map(Self).map_err(|_| Invalid("a digest is 64 hexadecimal digits".into()))
     }
 }
+
+/// RFC 8785.
+#[expect(clippy::expect_used, reason = "a `Value` has only string keys and finite numbers")]
+pub(crate) fn canonical_json(value: &serde_json::Value) -> String {
+    serde_json_canonicalizer::to_string(value).expect("JSON serialises")
+}

@@ -3,7 +3,7 @@ use std::fmt;
 use imbl::OrdMap;
 use serde::{Deserialize, Serialize};
 
-use crate::{ActionType, RuleSet, ScopePath, Settings, ToolName, Username};
+use crate::{Registration, RuleSet, ScopePath, Settings, ToolName, Username};
 
 /// Whose rules these are.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -43,7 +43,7 @@ pub struct Layer {
     pub settings: Settings,
     pub rules: RuleSet,
     /// MCP tools registered here, for this scope and all below it.
-    pub mcp_tools: OrdMap<ToolName, ActionType>,
+    pub mcp_tools: OrdMap<ToolName, Registration>,
 }
 
 impl Layer {

@@ -11,6 +11,13 @@ pub const NAME_CHARS: usize = 255;
 pub const REASON_CHARS: usize = 1000;
 pub const BULK_RULES: usize = 100;
 pub const MCP_TOOLS_PER_GROUP: usize = 5000;
+pub const TOOLS_PER_REPORT: usize = 100;
+pub const TOOL_DEFINITION_BYTES: usize = 64 << 10;
+/// A user's oldest reports make way for their newest, and never for another user's.
+pub const SIGHTINGS_PER_USER: usize = 1000;
+pub const LISTED_SIGHTINGS: usize = 2000;
+pub const MCP_MESSAGE_BYTES: usize = 64 << 20;
+pub const MCP_OPEN_REQUESTS: usize = 1024;
 pub const LIVE_TOKENS_PER_USER: usize = 1000;
 pub const PAGE_SIZE: usize = 1000;
 pub const DEFAULT_PAGE_SIZE: usize = 100;

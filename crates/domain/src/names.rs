@@ -74,7 +74,7 @@ pub(crate) fn mcp_server_of(tool: &str) -> Option<&str> {
 }
 
 /// Reads an MCP server's name, in lower case. `__` would make tool names ambiguous.
-pub(crate) fn parse_server(text: &str) -> Result<String, Invalid> {
+pub fn parse_server(text: &str) -> Result<String, Invalid> {
     let text = text.trim();
     if is_name(text, b"_-.") && !text.contains("__") && !text.ends_with('_') {
         return Ok(text.to_ascii_lowercase());

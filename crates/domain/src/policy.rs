@@ -33,14 +33,14 @@ impl Policy {
     pub fn tools(&self) -> impl Iterator<Item = Tool<'_>> {
         let registered = self.layers.iter().rev().flat_map(|layer| &layer.mcp_tools);
         let registered: BTreeMap<_, _> = registered.collect();
-        let registered = registered.into_iter().map(|(name, action)| Tool::mcp(name, *action));
+        let registered = registered.into_iter().map(|(name, it)| Tool::mcp(name, it.action_type));
         catalogue::built_in().iter().copied().chain(registered)
     }
 
     pub fn tool(&self, name: &str) -> Option<Tool<'_>> {
         catalogue::find(name).copied().or_else(|| {
             let found = self.layers.iter().find_map(|layer| layer.mcp_tools.get_key_value(name));
-            found.map(|(name, action)| Tool::mcp(name, *action))
+            found.map(|(name, it)| Tool::mcp(name, it.action_type))
         })
     }
 

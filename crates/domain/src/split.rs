@@ -1,9 +1,10 @@
 //! Splits a call into the parts that rules speak to.
 
 use std::cell::OnceCell;
+use std::rc::Rc;
 
 use serde_json::{Map, Value};
-use toolgate_matcher::{Kind, LinkResolver, Match, Part, Place, quote};
+use toolgate_matcher::{Files, Kind, Match, Part, Place, quote};
 
 use crate::{Call, Digest, limits};
 
@@ -109,19 +110,17 @@ pub struct SplitCall<'c> {
 
 impl Call {
     pub fn split(&self) -> SplitCall<'_> {
-        let links = (!self.links.is_empty()).then(|| {
-            let links = self.links.clone();
-            LinkResolver::new(move |path| links.get(path).cloned())
-        });
-        self.split_resolving(links)
+        self.split_among(
+            (!self.links.is_empty()).then(|| Rc::new(self.links.clone()) as Rc<dyn Files>),
+        )
     }
 
     /// Like [`Call::split`], where the file system is at hand.
-    pub fn split_resolving(&self, links: Option<LinkResolver>) -> SplitCall<'_> {
+    pub fn split_among(&self, files: Option<Rc<dyn Files>>) -> SplitCall<'_> {
         let parts = Reading::of(&self.tool).map(|reading| {
             let [cwd, workspace, home] =
                 [&self.cwd, &self.workspace, &self.home].map(Option::as_deref);
-            let place = Place::resolving_links(cwd, workspace, home, links);
+            let place = Place::among(cwd, workspace, home, files);
             let mut splitter = Splitter { tool: &self.tool, place, parts: Vec::new() };
             let is_plain = self
                 .arguments

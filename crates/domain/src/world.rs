@@ -114,8 +114,8 @@ impl World {
             Change::MarkApplied { path, digest } => self.scope_mut(&path)?.applied = Some(digest),
             Change::PutRule { holder, rule } => self.layer_mut(&holder)?.rules.insert(rule),
             Change::DeleteRule { holder, id } => self.layer_mut(&holder)?.rules.remove(id),
-            Change::SetMcpTool { path, name, action_type } => {
-                set(&mut self.layer_mut(&Holder::Scope(path))?.mcp_tools, name, action_type);
+            Change::SetMcpTool { path, name, registration } => {
+                set(&mut self.layer_mut(&Holder::Scope(path))?.mcp_tools, name, registration);
             }
             Change::PutUser { user } => self.put_user(user),
             Change::SetMember { path, username, role } => {
@@ -154,10 +154,12 @@ impl World {
                 username: username.clone(),
                 role: Some(*role),
             }));
-            changes.extend(scope.layer.mcp_tools.iter().map(|(name, action)| Change::SetMcpTool {
-                path: path(),
-                name: name.clone(),
-                action_type: Some(*action),
+            changes.extend(scope.layer.mcp_tools.iter().map(|(name, registration)| {
+                Change::SetMcpTool {
+                    path: path(),
+                    name: name.clone(),
+                    registration: Some(registration.clone()),
+                }
             }));
             changes.extend(rule_changes(&scope.layer));
         }

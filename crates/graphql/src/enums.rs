@@ -23,6 +23,7 @@ mirror! {
     AgentMode = "toolgate_domain::Mode" { Plan, Build, Auto }
     /// The kind of thing that decided a verdict.
     VerdictBasis = "toolgate_domain::Basis" { Rule, Default, AutoMode, Approval, Uncertain, NotOffered, Degraded }
+    McpToolStatus = "toolgate_domain::ReviewStatus" { Changed, New, Pinned }
     MemberRole = "toolgate_domain::Role" { Owner, Auditor, Member }
     ScopeKind = "toolgate_domain::ScopeKind" { Instance, Group, Project }
     /// Chooses the default where no rule speaks.

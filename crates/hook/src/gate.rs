@@ -1,13 +1,14 @@
 //! From an event to an answer.
 
 use std::process::{Command, Stdio};
+use std::rc::Rc;
 
 use anyhow::{Context as _, Result};
 use toolgate_client::spool::Spool;
-use toolgate_client::{Config, Current, Links, LocalSession, OnlineDecision, Passes};
+use toolgate_client::{Config, Current, Disk, LocalSession, OnlineDecision, Passes};
 use toolgate_domain::{
-    Approvals, Basis, Call, Cause, Context, Decision, Holder, Judgement, Policy, Receipt, Report,
-    SplitCall, Username, Verdict,
+    Approvals, Basis, Call, Cause, Context, Decision, Holder, Judgement, Policy, Report, SplitCall,
+    Username, Verdict, visible,
 };
 
 use crate::answer::Answer;
@@ -29,10 +30,9 @@ pub fn judge(event: &Event) -> Result<Answer> {
         let _ = session.current();
         return Ok(Answer::NoOpinion);
     }
-    let (config, current, links) = (session.config(), session.current()?, Links::default());
+    let (config, current, disk) = (session.config(), session.current()?, Rc::new(Disk::default()));
     let calls = tools::calls(event, &current.workspace, &config.folders.home)?;
-    let splits: Vec<_> =
-        calls.iter().map(|call| call.split_resolving(Some(links.resolver()))).collect();
+    let splits: Vec<_> = calls.iter().map(|call| call.split_among(Some(disk.clone()))).collect();
     let mut enforcer = current.enforcer(Some(&splits))?;
     if splits.iter().any(|split| !split.parts.is_empty()) {
         let runs_commands = calls.iter().any(|call| call.tool == "run_command");
@@ -42,6 +42,16 @@ pub fn judge(event: &Event) -> Result<Answer> {
     let (call, judgement) =
         strictest(policy, &context, &splits).context("the event holds no call")?;
     let mut decision = judgement.decision();
+    if judgement.part.is_none() && !call.tool.starts_with("mcp__") {
+        decision.reason = decision.reason.replacen(
+            &format!("`{}`", call.tool),
+            &format!("`{}`", visible(&event.tool)),
+            1,
+        );
+    }
+    if decision.basis == Basis::Degraded {
+        decision.reason += " The Toolgate server or its store is away; see `toolgate doctor`.";
+    }
     let passes = Passes::new(config);
 
     if event.moment == Moment::BeforePrompt {
@@ -54,9 +64,9 @@ pub fn judge(event: &Event) -> Result<Answer> {
     }
     if decision.verdict == Verdict::Ask && (!event.can_ask || current.has_approvals) {
         let online = Call {
-            links: links.found(),
+            links: disk.links.take(),
             request_approval: !event.can_ask,
-            needs_approval: is_own_doubt(call, &judgement),
+            needs_approval: disk.has_listed.get() || is_own_doubt(call, &judgement),
             ..call.clone()
         };
         match consult(&session, &current, &online, &mut decision) {
@@ -79,30 +89,19 @@ pub fn judge(event: &Event) -> Result<Answer> {
 
     let answer = answer(event, call, decision.clone());
     let claims = enforcer.token().claims();
-    let mut receipt = Receipt::new(
-        uuid::Uuid::now_v7(),
-        claims.origin(),
-        policy,
-        &context,
-        &judgement,
-        &decision,
-    );
-    receipt.details.report = Some(Report {
+    let report = Report {
         agent: event.agent.to_string(),
         agent_tool: Some(event.tool.chars().take(255).collect()),
         agent_mode: event.mode.clone(),
         left_to_agent: answer == Answer::NoOpinion,
         received_at: None,
-    });
+    };
     let spool = Spool::new(config, &claims.sub);
-    let spooled = spool.add(&receipt);
+    let spooled = spool.record(&enforcer, &context, &judgement, &decision, report);
     if !spool.has_uploader() {
         start_uploader(&claims.sub);
     }
-    // Nothing runs unrecorded, but a deny stands without its receipt.
-    if decision.verdict != Verdict::Deny {
-        spooled?;
-    }
+    spooled?;
     Ok(answer)
 }
 

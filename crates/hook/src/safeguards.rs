@@ -46,7 +46,7 @@ fn deny(kind: Kind, text: &str, except_commands: &[&str], reason: &str) -> Rule 
         text: text.into(),
         flags,
         env: Vec::new(),
-        except: Vec::new(),
+        except: if kind == Kind::Command { list(&["toolgate * --help"]) } else { Vec::new() },
         except_commands: list(except_commands),
     };
     Rule {
@@ -76,6 +76,9 @@ pub fn layer(agent: Agent, folders: &Folders, runs_commands: bool) -> Layer {
     {
         rules.extend([Kind::Read, Kind::Write].map(|kind| deny(kind, &path, &[], private)));
     }
+
+    // A server's data folder can be anywhere.
+    rules.push(deny(Kind::Read, "admin-token", &[], private));
 
     let own = agent.folder(&folders.home);
     let managed = [agent.managed_folder(), Path::new(Folders::MANAGED)]

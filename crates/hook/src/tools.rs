@@ -181,20 +181,30 @@ fn shaped(shape: Shape, input: &Value) -> Vec<Call> {
         }
         ManyFiles => {
             let globs = ["include", "paths"].into_iter().filter_map(|key| arguments.remove(key));
-            let globs: Value =
-                globs.flat_map(|globs| globs.as_array().cloned().unwrap_or(vec![globs])).collect();
+            let whole_folder = |glob: Value| {
+                glob.as_str()
+                    .filter(|text| text.ends_with('/'))
+                    .map_or(glob.clone(), |text| format!("{text}*").into())
+            };
+            let globs: Value = globs
+                .flat_map(|globs| globs.as_array().cloned().unwrap_or(vec![globs]))
+                .map(whole_folder)
+                .collect();
             arguments.insert("file_globs".into(), globs);
             "read_files"
         }
         Patch => {
-            return vec![patch(
-                input
-                    .as_str()
-                    .or(text("command"))
-                    .or(text("input"))
-                    .or(text("patch"))
-                    .unwrap_or_default(),
-            )];
+            let text = input
+                .as_str()
+                .or(text("command"))
+                .or(text("input"))
+                .or(text("patch"))
+                .unwrap_or_default();
+            // A move could carry a file out from under a rule on reading it.
+            let moves = text
+                .contains("*** Move to:")
+                .then(|| Call::new("read_files", json!({ "file_paths": patched_files(text) })));
+            return [patch(text)].into_iter().chain(moves).collect();
         }
         Fetch => {
             if !arguments.contains_key("url") {

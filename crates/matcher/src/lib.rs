@@ -14,7 +14,7 @@ mod web;
 
 pub use argument::ArgumentPattern;
 pub use part::Part;
-pub use path::{LinkResolver, Place};
+pub use path::{Files, Place};
 pub use pattern::{Kind, Pattern, PatternError, PatternSpec};
 pub use set::PatternSet;
 pub use shell::{quote, without_here_documents};
@@ -56,6 +56,8 @@ pub mod limits {
     pub const TOKENS: usize = 50_000;
     /// Words that one brace list makes.
     pub const BRACE_WORDS: usize = 256;
+    /// Files that one glob is held against, where the file system is at hand.
+    pub const GLOB_MATCHES: usize = 10_000;
     /// No longer path can be opened.
     pub const PATH_BYTES: usize = 4096;
 }

@@ -5,8 +5,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use async_trait::async_trait;
 use toolgate_domain::{
-    ApprovalRequest, AuditEvent, AuditReach, Change, Planned, Receipt, Revision, Session,
-    Timestamp, World,
+    ApprovalRequest, AuditEvent, AuditReach, Change, Planned, Receipt, Revision, SeenTool, Session,
+    Sighting, Timestamp, World, limits,
 };
 use toolgate_ports::{
     AuditQuery, Commit, Delta, Entry, Numbered, Page, ReceiptQuery, RequestQuery, Store,
@@ -25,6 +25,8 @@ struct State {
     events: Vec<AuditEvent>,
     sessions: HashMap<Uuid, Arc<Session>>,
     receipts: Vec<Receipt>,
+    /// Newest first.
+    sightings: Vec<Sighting>,
     receipt_ids: HashSet<Uuid>,
     requests: BTreeMap<Uuid, ApprovalRequest>,
 }
@@ -134,6 +136,46 @@ impl Store for MemoryStore {
                 && query.now < request.expires_at
         };
         Ok(self.state().requests.values().rev().filter(wanted).take(query.limit).cloned().collect())
+    }
+
+    async fn add_sightings(&self, new: &[Sighting]) -> Result<(), StoreError> {
+        let all = &mut self.state().sightings;
+        all.splice(..0, new.iter().rev().cloned());
+        let (mut seen, mut counts) = (HashSet::new(), HashMap::<_, usize>::new());
+        all.retain(|it| {
+            let is_new = seen.insert((
+                it.username.clone(),
+                it.scope.clone(),
+                it.tool.clone(),
+                it.definition.digest,
+            ));
+            let count = counts.entry(it.username.clone()).or_default();
+            *count += usize::from(is_new);
+            is_new && *count <= limits::SIGHTINGS_PER_USER
+        });
+        Ok(())
+    }
+
+    async fn seen_tools(&self, reach: &AuditReach) -> Result<Vec<SeenTool>, StoreError> {
+        let state = self.state();
+        let mut groups: BTreeMap<_, (&Sighting, HashSet<_>)> = BTreeMap::new();
+        for it in state.sightings.iter().filter(|it| reach.covers(&it.scope, it.revision)) {
+            groups
+                .entry((&it.tool, it.definition.digest))
+                .or_insert((it, HashSet::new()))
+                .1
+                .insert(&it.username);
+        }
+        let seen = |(it, users): (&Sighting, HashSet<_>)| SeenTool {
+            tool: it.tool.clone(),
+            definition: it.definition.clone(),
+            reporters: users.len() as i64,
+            last_seen: it.at,
+        };
+        let mut tools: Vec<_> = groups.into_values().map(seen).collect();
+        tools.sort_by_key(|tool| std::cmp::Reverse(tool.last_seen));
+        tools.truncate(limits::LISTED_SIGHTINGS);
+        Ok(tools)
     }
 
     async fn sweep(&self, now: Timestamp) -> Result<(), StoreError> {

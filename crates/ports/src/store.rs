@@ -1,7 +1,7 @@
 use async_trait::async_trait;
 use toolgate_domain::{
-    ApprovalRequest, AuditEvent, AuditReach, Basis, Change, Planned, Receipt, Revision, Session,
-    Timestamp, Username, Verdict, World,
+    ApprovalRequest, AuditEvent, AuditReach, Basis, Change, Planned, Receipt, Revision, SeenTool,
+    Session, Sighting, Timestamp, Username, Verdict, World,
 };
 use uuid::Uuid;
 
@@ -115,6 +115,12 @@ pub trait Store: Send + Sync {
         &self,
         query: &RequestQuery,
     ) -> Result<Vec<ApprovalRequest>, StoreError>;
+
+    /// Keeps one for each user, scope, tool and definition, and only each user's newest.
+    async fn add_sightings(&self, sightings: &[Sighting]) -> Result<(), StoreError>;
+
+    /// The definitions seen most lately, each once.
+    async fn seen_tools(&self, reach: &AuditReach) -> Result<Vec<SeenTool>, StoreError>;
 
     /// Erases the approval requests that have expired.
     async fn sweep(&self, now: Timestamp) -> Result<(), StoreError>;

@@ -21,6 +21,7 @@ pub fn routes(service: Arc<Service>) -> Router {
         .route("/v1/sessions/{id}/decisions", post(decisions::decide))
         .route("/v1/sessions/{id}/approval-requests/{request}", get(decisions::request_status))
         .route("/v1/sessions/{id}/receipts", post(decisions::report))
+        .route("/v1/sessions/{id}/mcp-tools", post(sessions::report_tools))
         .route("/.well-known/jwks.json", get(public_keys))
         .route("/healthz", get(async || Json(json!({ "status": "ok" }))))
         .route("/readyz", get(readiness))

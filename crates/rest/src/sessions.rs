@@ -137,3 +137,21 @@ pub(crate) async fn take_turn(
         body.bundle,
     )
 }
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct ToolsBody {
+    server: String,
+    tools: Vec<serde_json::Value>,
+}
+
+pub(crate) async fn report_tools(
+    State(service): State<Arc<Service>>,
+    Authenticated(caller): Authenticated,
+    path: SessionPath,
+    body: Body,
+) -> Result<StatusCode, Problem> {
+    let ToolsBody { server, tools } = read_json(body, limits::CALL_BYTES).await?;
+    service.report_tools(&caller, session_id(path)?, &server, &tools).await?;
+    Ok(StatusCode::NO_CONTENT)
+}

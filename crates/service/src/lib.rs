@@ -6,6 +6,7 @@ mod auth;
 mod cache;
 mod decisions;
 mod error;
+mod mcp_tools;
 mod recorder;
 mod sessions;
 mod view;

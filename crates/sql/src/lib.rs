@@ -9,11 +9,13 @@ mod receipts;
 mod requests;
 mod rules;
 mod sessions;
+mod sightings;
 mod write;
 
 use async_trait::async_trait;
 use toolgate_domain::{
-    ApprovalRequest, AuditEvent, AuditReach, Planned, Receipt, Revision, Session, Timestamp, World,
+    ApprovalRequest, AuditEvent, AuditReach, Planned, Receipt, Revision, SeenTool, Session,
+    Sighting, Timestamp, World,
 };
 use toolgate_ports::{
     AuditQuery, Commit, Delta, Entry, Numbered, ReceiptQuery, RequestQuery, Store, StoreError,
@@ -85,6 +87,14 @@ impl Store for SqlStore {
 
     async fn approval_requests(&self, query: &RequestQuery) -> Result<Vec<ApprovalRequest>> {
         requests::pending(&mut self.open(Intent::Read).await?, query).await
+    }
+
+    async fn add_sightings(&self, sightings: &[Sighting]) -> Result<()> {
+        sightings::add(self.open(Intent::Write).await?, sightings).await
+    }
+
+    async fn seen_tools(&self, reach: &AuditReach) -> Result<Vec<SeenTool>> {
+        sightings::seen(&mut self.open(Intent::Read).await?, reach).await
     }
 
     async fn sweep(&self, now: Timestamp) -> Result<()> {

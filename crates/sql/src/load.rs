@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use toolgate_domain::{AgentGrant, Change, Credential, Revision, ScopePath, Settings, User, World};
+use toolgate_domain::{
+    AgentGrant, Change, Credential, Registration, Revision, ScopePath, Settings, User, World,
+};
 use toolgate_ports::Delta;
 
 use crate::connection::{Connection, Required, Row, corrupt, values};
@@ -27,7 +29,10 @@ const TABLES: [(&str, Reader); 8] = [
     ),
     ("SELECT path, applied_digest FROM scopes WHERE applied_digest IS NOT NULL", applied),
     ("SELECT path, username, role FROM members JOIN scopes ON scopes.id = scope_id", member),
-    ("SELECT path, name, action_type FROM mcp_tools JOIN scopes ON scopes.id = scope_id", mcp_tool),
+    (
+        "SELECT path, name, action_type, pin, definition FROM mcp_tools JOIN scopes ON scopes.id = scope_id",
+        mcp_tool,
+    ),
     (rules::SELECT, rules::read),
 ];
 
@@ -115,5 +120,11 @@ fn member(row: &mut Row) -> Result<Change> {
 
 fn mcp_tool(row: &mut Row) -> Result<Change> {
     let (path, name) = (path(row)?, row.parsed().required()?);
-    Ok(Change::SetMcpTool { path, name, action_type: row.parsed()? })
+    let (action_type, pin, definition) =
+        (row.parsed().required()?, row.parsed()?, row.text()?.map(Into::into));
+    Ok(Change::SetMcpTool {
+        path,
+        name,
+        registration: Some(Registration { action_type, pin, definition }),
+    })
 }

@@ -65,13 +65,20 @@ async fn apply(db: &mut Connection, change: &Change) -> Result<()> {
             "UPDATE scopes SET applied_digest = ? WHERE path = ?",
             values![digest.to_string(), path.as_str()],
         ),
-        Change::SetMcpTool { path, name, action_type: Some(action_type) } => (
-            "INSERT INTO mcp_tools (scope_id, name, action_type)
-             VALUES ((SELECT id FROM scopes WHERE path = ?), ?, ?)
-             ON CONFLICT (scope_id, name) DO UPDATE SET action_type = excluded.action_type",
-            values![path.as_str(), name.as_str(), action_type.as_str()],
+        Change::SetMcpTool { path, name, registration: Some(it) } => (
+            "INSERT INTO mcp_tools (scope_id, name, action_type, pin, definition)
+             VALUES ((SELECT id FROM scopes WHERE path = ?), ?, ?, ?, ?)
+             ON CONFLICT (scope_id, name) DO UPDATE SET action_type = excluded.action_type,
+                 pin = excluded.pin, definition = excluded.definition",
+            values![
+                path.as_str(),
+                name.as_str(),
+                it.action_type.as_str(),
+                it.pin.map(|pin| pin.to_string()),
+                it.definition.as_deref()
+            ],
         ),
-        Change::SetMcpTool { path, name, action_type: None } => (
+        Change::SetMcpTool { path, name, registration: None } => (
             "DELETE FROM mcp_tools WHERE scope_id = (SELECT id FROM scopes WHERE path = ?) AND name = ?",
             values![path.as_str(), name.as_str()],
         ),

@@ -3,6 +3,7 @@
 mod client;
 mod decisions;
 mod hook;
+mod mcp;
 mod measure;
 mod organisation;
 mod rules_service;
@@ -14,7 +15,7 @@ use anyhow::{Result, ensure};
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-const NAMES: [&str; 3] = ["rules", "decisions", "hook"];
+const NAMES: [&str; 4] = ["rules", "decisions", "hook", "mcp"];
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
@@ -26,6 +27,9 @@ async fn main() -> Result<()> {
     }
     if wanted("hook") {
         hook::run().await?;
+    }
+    if wanted("mcp") {
+        mcp::run().await?;
     }
     if wanted("decisions") {
         decisions::run().await?;

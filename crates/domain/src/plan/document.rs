@@ -72,7 +72,7 @@ impl Plan {
         }
         for name in &document.mcp_tools {
             if self.world.policy(path, None).tool(name.as_str()).is_none() {
-                self.register_mcp_tool(path, name.as_str(), ActionType::Write)?;
+                self.register_mcp_tool(path, name.as_str(), Some(ActionType::Write), None)?;
             }
         }
         Ok(())

@@ -3,7 +3,8 @@ use std::sync::Arc;
 use super::Plan;
 use crate::authority::NO_SCOPE;
 use crate::{
-    ActionType, Change, Credential, Refusal, ScopeKind, ScopePath, Settings, ToolName, limits,
+    ActionType, Change, Credential, Definition, Refusal, ScopeKind, ScopePath, Settings, ToolName,
+    limits,
 };
 
 impl Plan {
@@ -53,12 +54,13 @@ impl Plan {
         self.push(Change::DeleteScope { path: path.clone() })
     }
 
-    /// Adds an MCP tool to the catalogue of a group and all below it.
+    /// Adds an MCP tool to the catalogue of a group and all below it. What is not given stays as it was.
     pub fn register_mcp_tool(
         &mut self,
         path: &ScopePath,
         name: &str,
-        action_type: ActionType,
+        action_type: Option<ActionType>,
+        pinned: Option<&Definition>,
     ) -> Result<(), Refusal> {
         let scope = self.world.writable(&self.actor, path)?;
         let name: ToolName = name.parse()?;
@@ -70,8 +72,17 @@ impl Plan {
         } else if tools.len() >= limits::MCP_TOOLS_PER_GROUP && !tools.contains_key(&name) {
             format!("{path} already has {} MCP tools; remove some first", tools.len())
         } else {
-            let action_type = Some(action_type);
-            return self.push(Change::SetMcpTool { path: path.clone(), name, action_type });
+            let mut registration = tools.get(&name).cloned().unwrap_or(ActionType::Write.into());
+            registration.action_type = action_type.unwrap_or(registration.action_type);
+            if let Some(Definition { text, digest }) = pinned {
+                (registration.pin, registration.definition) =
+                    (Some(*digest), Some(text.as_str().into()));
+            }
+            return self.push(Change::SetMcpTool {
+                path: path.clone(),
+                name,
+                registration: Some(registration),
+            });
         };
         Err(Refusal::Value(fault))
     }
@@ -83,6 +94,6 @@ impl Plan {
         if !scope.layer.mcp_tools.contains_key(&name) {
             return Err(Refusal::UnknownTool(format!("{name} is not registered at {path}")));
         }
-        self.push(Change::SetMcpTool { path: path.clone(), name, action_type: None })
+        self.push(Change::SetMcpTool { path: path.clone(), name, registration: None })
     }
 }

@@ -74,7 +74,7 @@ impl Case {
             let mut layer = Layer::new(Holder::Scope(document.scope));
             (layer.settings, layer.rules) = (*settings, document.rules);
             if depth == 0 {
-                layer.mcp_tools.insert(REGISTERED.parse().unwrap(), ActionType::Read);
+                layer.mcp_tools.insert(REGISTERED.parse().unwrap(), ActionType::Read.into());
             }
             Arc::new(layer)
         };

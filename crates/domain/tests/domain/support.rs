@@ -37,7 +37,7 @@ pub fn chain(group: (Settings, Vec<Rule>), project: (Settings, Vec<Rule>)) -> Po
         ..Layer::new(Holder::Scope(path(scope)))
     };
     let mut group = layer("acme", group);
-    group.mcp_tools.insert(REGISTERED.parse().unwrap(), ActionType::Read);
+    group.mcp_tools.insert(REGISTERED.parse().unwrap(), ActionType::Read.into());
     Policy::new(vec![Arc::new(group), Arc::new(layer("acme/api", project))])
 }
 

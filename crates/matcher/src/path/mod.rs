@@ -6,7 +6,7 @@ mod place;
 
 pub use index::PathIndex;
 pub use pattern::{PathPattern, Reach, Start};
-pub use place::{Bases, LinkResolver, Place};
+pub use place::{Bases, Files, Place};
 
 use crate::glob::{self, EXPANSION};
 use crate::limits;
@@ -171,6 +171,10 @@ impl FilePath {
                 text.contains("..").then(|| self.place.real_path(&location, ".")).flatten();
             let reals = [self.place.real_path(base, text), tidied]
                 .map(|real| real.filter(|real| *real != location));
+            for file in self.place.expand(&location) {
+                let real = self.place.real_path(&Location::TOP, &file.path);
+                [file].into_iter().chain(real).for_each(|file| self.push((file, 0)));
+            }
             self.push((location, inherited));
             reals.into_iter().flatten().for_each(|real| self.push((real, 0)));
         }

@@ -6,22 +6,21 @@ use crate::glob;
 use crate::limits;
 use crate::shell::Word;
 
-/// Follows the symbolic links in an absolute path, which need not exist in full.
-#[derive(Clone)]
-pub struct LinkResolver(Rc<ResolveLinks>);
+/// What an enforcement point knows of the files that a call names.
+pub trait Files: std::fmt::Debug {
+    /// Where an absolute path leads, if symbolic links take it elsewhere. It need not exist in full.
+    fn real_path(&self, path: &str) -> Option<String>;
 
-type ResolveLinks = dyn Fn(&str) -> Option<String>;
-
-impl LinkResolver {
-    /// `resolve` gives nothing for a path that leads where it says.
-    pub fn new(resolve: impl Fn(&str) -> Option<String> + 'static) -> Self {
-        Self(Rc::new(resolve))
+    /// The names in a folder, for a glob to match.
+    fn names_in(&self, _folder: &str) -> Vec<String> {
+        Vec::new()
     }
 }
 
-impl std::fmt::Debug for LinkResolver {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str("LinkResolver")
+/// Paths, each with where it leads.
+impl Files for std::collections::BTreeMap<String, String> {
+    fn real_path(&self, path: &str) -> Option<String> {
+        self.get(path).cloned()
     }
 }
 
@@ -34,7 +33,7 @@ struct Details {
     cwd: Bases,
     workspace: Anchor,
     home: Anchor,
-    resolve_links: Option<LinkResolver>,
+    files: Option<Rc<dyn Files>>,
     globs_match_dots: Cell<bool>,
 }
 
@@ -46,8 +45,8 @@ pub struct Anchor {
 }
 
 impl Anchor {
-    fn new(location: Option<Location>, resolve_links: Option<&LinkResolver>) -> Self {
-        let real = location.as_ref().and_then(|location| real_path(resolve_links, location, "."));
+    fn new(location: Option<Location>, files: Option<&Rc<dyn Files>>) -> Self {
+        let real = location.as_ref().and_then(|location| real_path(files, location, "."));
         let mut written: Vec<_> = location.into_iter().chain(real).collect();
         written.dedup();
         Self { folded: written.iter().map(Location::folded).collect(), written }
@@ -60,16 +59,11 @@ fn absolute(text: &str) -> Option<Location> {
 }
 
 /// The text is not normalised first, since `link/..` is not where it seems to be.
-fn real_path(
-    resolve_links: Option<&LinkResolver>,
-    base: &Location,
-    text: &str,
-) -> Option<Location> {
-    let LinkResolver(resolve) =
-        resolve_links.filter(|_| !glob::is_open(text) && !glob::is_open(&base.path))?;
+fn real_path(files: Option<&Rc<dyn Files>>, base: &Location, text: &str) -> Option<Location> {
+    let files = files.filter(|_| !glob::is_open(text) && !glob::is_open(&base.path))?;
     match base.root {
-        _ if text.starts_with('/') => absolute(&resolve(text)?),
-        Root::Absolute => absolute(&resolve(&format!("{}/{text}", base.path))?),
+        _ if text.starts_with('/') => absolute(&files.real_path(text)?),
+        Root::Absolute => absolute(&files.real_path(&format!("{}/{text}", base.path))?),
         _ => None,
     }
 }
@@ -78,15 +72,15 @@ impl Place {
     /// Each folder is an absolute POSIX path; any other counts as not known. The workspace is
     /// `cwd` unless it is given.
     pub fn new(cwd: Option<&str>, workspace: Option<&str>, home: Option<&str>) -> Self {
-        Self::resolving_links(cwd, workspace, home, None)
+        Self::among(cwd, workspace, home, None)
     }
 
-    /// A place on this machine, where a path is also judged by where it really leads.
-    pub fn resolving_links(
+    /// A place where a path is also judged by where it really leads, and a glob by what it matches.
+    pub fn among(
         cwd: Option<&str>,
         workspace: Option<&str>,
         home: Option<&str>,
-        resolve_links: Option<LinkResolver>,
+        files: Option<Rc<dyn Files>>,
     ) -> Self {
         let unnamed = Location { root: Root::Workspace, path: String::new() };
         let workspace = workspace.or(cwd).map_or(Some(unnamed.clone()), absolute);
@@ -96,9 +90,9 @@ impl Place {
         };
         Self(Rc::new(Details {
             cwd: Bases::one(cwd),
-            workspace: Anchor::new(workspace, resolve_links.as_ref()),
-            home: Anchor::new(home.and_then(absolute), resolve_links.as_ref()),
-            resolve_links,
+            workspace: Anchor::new(workspace, files.as_ref()),
+            home: Anchor::new(home.and_then(absolute), files.as_ref()),
+            files,
             globs_match_dots: Cell::new(false),
         }))
     }
@@ -129,7 +123,31 @@ impl Place {
     }
 
     pub(crate) fn real_path(&self, base: &Location, text: &str) -> Option<Location> {
-        real_path(self.0.resolve_links.as_ref(), base, text)
+        real_path(self.0.files.as_ref(), base, text)
+    }
+
+    /// The files that a glob matches now.
+    pub(crate) fn expand(&self, glob: &Location) -> Vec<Location> {
+        let is_glob = glob.root == Root::Absolute
+            && glob::is_open(&glob.path)
+            && !glob.path.contains(glob::EXPANSION);
+        let Some(files) = self.0.files.as_ref().filter(|_| is_glob) else { return Vec::new() };
+        let mut paths = vec![String::new()];
+        for segment in glob.segments() {
+            let pattern = glob::Glob::new(segment);
+            let fits = |name: &String| {
+                pattern.matches(name) && (segment.starts_with('.') || !name.starts_with('.'))
+            };
+            let names = |folder: &str| match glob::is_open(segment) {
+                true => files.names_in(&format!("{folder}/")).into_iter().filter(fits).collect(),
+                false => vec![segment.to_owned()],
+            };
+            let longer = paths.iter().flat_map(|folder| {
+                names(folder).into_iter().map(move |name| format!("{folder}/{name}"))
+            });
+            paths = longer.take(limits::GLOB_MATCHES).collect();
+        }
+        paths.into_iter().map(|path| Location { root: Root::Absolute, path }).collect()
     }
 
     pub(crate) fn let_globs_match_dots(&self) {

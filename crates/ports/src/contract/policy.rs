@@ -27,7 +27,12 @@ fn populate(plan: &mut Plan) -> Result<(), Refusal> {
     let dev = plan.create_user("dev", false)?;
     plan.set_member(&path("acme/a_b"), "dev", Some(Role::Owner))?;
     plan.set_member(&path("acme/a_b/api"), "dev", Some(Role::Member))?;
-    plan.register_mcp_tool(&path("acme/a_b"), "mcp__git__Log", ActionType::Read)?;
+    plan.register_mcp_tool(
+        &path("acme/a_b"),
+        "mcp__git__Log",
+        Some(ActionType::Read),
+        Some(&toolgate_domain::Definition::of(&serde_json::json!({ "name": "Log" }))),
+    )?;
     for scope in ["/", "acme", "acme/a_b", "acme/axb", "acme/a_b/api", "acme-labs"] {
         set_rule(plan, scope, "grep", Access::Ask)?;
     }

@@ -1,7 +1,8 @@
 use futures_util::future::join_all;
 use toolgate_domain::{
     Approval, ApprovalRequest, Approvals, Approved, AuditReach, Basis, Call, ClientRequest,
-    GroupSet, Mode, PrivilegeGroup, Receipt, Session, Surface, Verdict, World, limits,
+    Definition, GroupSet, Mode, PrivilegeGroup, Receipt, Session, Sighting, Surface, Verdict,
+    World, limits,
 };
 use uuid::Uuid;
 
@@ -171,4 +172,33 @@ pub async fn approval_requests_last_until_answered_or_expired(store: &dyn Store)
     assert_eq!(find(RequestQuery { username: "other".parse().unwrap(), ..all.clone() }).await, []);
     store.sweep(expiring.expires_at).await.unwrap();
     assert_eq!(find(all).await, [lasting]);
+}
+
+pub async fn sightings_are_merged_and_bounded_for_each_user(store: &dyn Store) {
+    let start = SystemClock.now();
+    let sighting = |user: &str, scope: &str, n: usize| Sighting {
+        username: user.parse().unwrap(),
+        scope: path(scope),
+        tool: "mcp__a__b".parse().unwrap(),
+        definition: Definition::of(&serde_json::json!({ "description": format!("\0{n}") })),
+        revision: 0,
+        at: start + std::time::Duration::from_millis(n as u64),
+    };
+    let seen =
+        async |scope| store.seen_tools(&AuditReach { scope: path(scope), since: 0 }).await.unwrap();
+    let first =
+        [("a", "acme"), ("a", "acme"), ("a", "acme/api"), ("b", "acme/api"), ("c", "acme-labs")];
+    store.add_sightings(&first.map(|(user, scope)| sighting(user, scope, 0))).await.unwrap();
+    let [only] = <[_; 1]>::try_from(seen("acme").await).unwrap();
+    assert_eq!(
+        (only.reporters, only.last_seen, only.definition),
+        (2, start, sighting("a", "acme", 0).definition)
+    );
+
+    let flood: Vec<_> =
+        (1..limits::SIGHTINGS_PER_USER + 9).map(|n| sighting("a", "acme", n)).collect();
+    store.add_sightings(&flood).await.unwrap();
+    let all = seen("acme").await;
+    assert_eq!((all.len(), all.last().unwrap().reporters), (limits::SIGHTINGS_PER_USER + 1, 1));
+    assert_eq!(all[0].definition, flood.last().unwrap().definition);
 }
