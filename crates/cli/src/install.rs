@@ -4,7 +4,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use serde_json::json;
 
-use toolgate_client::{Config, Folders, real_path, write_whole};
+use toolgate_client::{Config, Disk, Folders, write_whole};
 
 use toolgate_hook::Agent;
 
@@ -102,7 +102,7 @@ impl Change {
             before.trim_start_matches('\u{feff}') != after.trim_start_matches('\u{feff}');
         if is_changed && !self.dry_run {
             // A link into someone's dotfiles stays a link.
-            write_whole(&real_path(&file).unwrap_or(file.clone()), &after)?;
+            write_whole(&Disk::default().resolve(&file), &after)?;
         }
         let diff = style::diff(&before, &after);
         if self.json {

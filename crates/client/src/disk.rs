@@ -2,37 +2,51 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use toolgate_domain::matcher::Files;
 
-/// Where a path leads. Its end need not exist, and a dangling link is followed as a write would follow it.
-pub fn real_path(path: &Path) -> Option<PathBuf> {
-    let mut path = path.to_owned();
-    // The system gives up after as many.
-    for _ in 0..40 {
-        let (real, missing) = path
-            .ancestors()
-            .find_map(|start| start.canonicalize().ok().zip(path.strip_prefix(start).ok()))?;
-        let mut rest = missing.components();
-        match rest.next().and_then(|next| real.join(next).read_link().ok()) {
-            Some(target) => path = real.join(target).components().chain(rest).collect(),
-            None => return Some(real.components().chain(missing.components()).collect()),
-        }
-    }
-    None
-}
+/// The system gives up after as many.
+const MOST_LINKS: usize = 40;
 
-/// This machine's files. It remembers what it found, so that the server can be told.
+/// This machine's files at one moment. It remembers what it found, so that the server can be told.
 #[derive(Debug, Default)]
 pub struct Disk {
     pub links: RefCell<BTreeMap<String, String>>,
     pub has_listed: Cell<bool>,
+    /// A call's paths share most of their folders.
+    targets: RefCell<BTreeMap<OsString, Option<PathBuf>>>,
+}
+
+impl Disk {
+    /// Where an absolute path leads. Unlike `canonicalize`, it takes a path whose end does not
+    /// exist, and follows a dangling link as a write would.
+    pub fn resolve(&self, path: &Path) -> PathBuf {
+        let steps = |path: &Path| path.iter().rev().map(OsString::from).collect::<Vec<_>>();
+        let (mut real, mut pending, mut followed) = (PathBuf::new(), steps(path), 0);
+        while let Some(step) = pending.pop() {
+            if step == ".." {
+                real.pop();
+            } else if step != "." {
+                real.push(step);
+                let mut targets = self.targets.borrow_mut();
+                let target =
+                    targets.entry(real.clone().into()).or_insert_with(|| real.read_link().ok());
+                if let Some(target) = target.as_ref().filter(|_| followed < MOST_LINKS) {
+                    real.pop();
+                    pending.extend(steps(target));
+                    followed += 1;
+                }
+            }
+        }
+        real
+    }
 }
 
 impl Files for Disk {
     fn real_path(&self, path: &str) -> Option<String> {
-        let real = real_path(path.as_ref())
+        let real = Some(self.resolve(path.as_ref()))
             .filter(|real| real != Path::new(path))?
             .to_string_lossy()
             .into_owned();

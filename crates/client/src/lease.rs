@@ -126,7 +126,7 @@ impl Lease {
             return Err(toolgate_enforcer::Error::Token("it is for another scope".into()).into());
         }
         if let Some(bundle) = &reply.bundle {
-            Enforcer::only_for(token, bundle, &[])?;
+            Enforcer::only_for(token, bundle, &Default::default())?;
         }
         self.renew_at =
             (now + FRESH_FOR).min(Timestamp::from_timestamp(claims.exp, 0).unwrap_or(now));

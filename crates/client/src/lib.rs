@@ -15,7 +15,7 @@ use std::path::{Path, PathBuf};
 
 pub use api::{Api, ApprovalLink, OnlineDecision};
 pub use config::{Config, Folders, Saved};
-pub use disk::{Disk, real_path};
+pub use disk::Disk;
 pub use files::write_whole;
 pub use pass::Passes;
 pub use session::{Current, LocalSession};

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use toolgate_domain::{Call, Digest, ScopePath, SplitCall, Timestamp};
+use toolgate_domain::{Call, Digest, Relevance, ScopePath, Timestamp};
 use toolgate_enforcer::{Enforcer, PolicyToken};
 
 use crate::lease::{Held, Lease, Standing};
@@ -39,7 +39,7 @@ pub struct Current {
 
 impl Current {
     /// With `only_for`, see [`Enforcer::only_for`].
-    pub fn enforcer(&self, only_for: Option<&[SplitCall]>) -> Result<Enforcer> {
+    pub fn enforcer(&self, only_for: Option<&Relevance>) -> Result<Enforcer> {
         let enforcer = match only_for {
             Some(calls) => Enforcer::only_for(self.token.clone(), &self.bundle, calls),
             None => Enforcer::new(self.token.clone(), &self.bundle),

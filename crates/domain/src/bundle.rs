@@ -1,14 +1,18 @@
 //! A policy's full rules as text, for enforcers that decide offline.
 //!
-//! The first line is a JSON manifest that gives the length and digest of each layer's rules, which
-//! follow one a line as `label`, a tab and JSON. A token names the digest of the manifest, so
-//! signing costs the same however many rules there are.
+//! The first line is a JSON manifest that gives the length and digest of each layer's lines, which
+//! follow. A token names the digest of the manifest, so signing costs the same however many rules
+//! there are.
+//!
+//! A line is a label, a tab and a rule as JSON. Patterns come last, and those that differ only in
+//! their text share one such line, labelled `template`, after which each is a label, a tab and its text.
+//! Every hook process reads and hashes all of this, so it is kept short.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use toolgate_matcher::Sieve;
+use toolgate_matcher::{PatternSpec, Sieve};
 
 use crate::digest::{from_json, to_json};
 use crate::split::Reading;
@@ -30,16 +34,44 @@ struct Section {
 
 const TOOL_LABEL: &str = "tool ";
 
+const TEMPLATE: &str = "template";
+
+fn with_text(rule: &Rule, text: &str) -> Rule {
+    let Target::Pattern(pattern) = &rule.target else { return rule.clone() };
+    let spec = PatternSpec { text: text.into(), ..pattern.spec().clone() };
+    Rule { target: Target::Pattern(Arc::new(spec.into())), ..rule.clone() }
+}
+
 fn lines(rules: &RuleSet) -> String {
-    let line = |(_, rule): (_, &Arc<Rule>)| {
-        let label = match (&rule.target, rule.target.tool()) {
-            (Target::Pattern(pattern), _) => pattern.label(),
-            (_, Some(tool)) => format!("{TOOL_LABEL}{tool}"),
-            _ => String::new(),
-        };
-        format!("{label}\t{}\n", to_json(rule))
-    };
-    rules.iter().map(line).collect()
+    let (mut plain, mut templates) = (String::new(), BTreeMap::<String, String>::new());
+    for (_, rule) in rules.iter() {
+        if let Target::Pattern(pattern) = &rule.target {
+            let texts = templates.entry(to_json(&with_text(rule, ""))).or_default();
+            texts.extend([&pattern.label(), "\t", &pattern.spec().text, "\n"]);
+        } else {
+            let label =
+                rule.target.tool().map_or(String::new(), |tool| format!("{TOOL_LABEL}{tool}"));
+            plain.extend([&label, "\t", &to_json(rule), "\n"]);
+        }
+    }
+    plain.extend(templates.iter().flat_map(|(json, texts)| [TEMPLATE, "\t", json, "\n", texts]));
+    plain
+}
+
+fn read_lines(lines: &str, keeps: impl Fn(&str) -> bool) -> Result<RuleSet, Invalid> {
+    let (mut rules, mut template) = (Vec::new(), None);
+    for line in lines.split_terminator('\n') {
+        let tab = line.bytes().position(|byte| byte == b'\t');
+        match tab.and_then(|at| line.get(..at).zip(line.get(at + 1..))).unwrap_or(("", line)) {
+            (TEMPLATE, json) => template = Some(json),
+            (label, _) if !keeps(label) => {}
+            (_, rest) => rules.push(match template {
+                Some(json) => with_text(&from_json(json)?, rest),
+                None => from_json(rest)?,
+            }),
+        }
+    }
+    Ok(rules.into_iter().collect())
 }
 
 impl Policy {
@@ -88,14 +120,14 @@ impl Policy {
     pub fn from_bundle(
         bundle: &str,
         digest: Digest,
-        only_for: Option<&[SplitCall]>,
+        only_for: Option<&Relevance>,
     ) -> Result<Self, Invalid> {
         let altered = || Invalid("the rule bundle is not the one that the token names".into());
         let (manifest, mut rest) = bundle
             .split_once('\n')
             .filter(|(manifest, _)| Digest::of(manifest) == digest)
             .ok_or_else(altered)?;
-        let keeps = only_for.map(sieve);
+
         let mut layers = Vec::new();
         for Section { holder, settings, mcp_tools, digest, bytes } in
             from_json::<Vec<Section>>(manifest)?
@@ -105,11 +137,7 @@ impl Policy {
                 .split_at_checked(bytes)
                 .filter(|(own, _)| Digest::of(own) == digest)
                 .ok_or_else(altered)?;
-            let lines =
-                own.split_terminator('\n').map(|line| line.split_once('\t').unwrap_or(("", line)));
-            let wanted = lines.filter(|(label, _)| keeps.as_ref().is_none_or(|keeps| keeps(label)));
-            let rules =
-                wanted.map(|(_, json)| from_json::<Rule>(json)).collect::<Result<_, _>>()?;
+            let rules = read_lines(own, |label| only_for.is_none_or(|calls| calls.keeps(label)))?;
             layers.push(Arc::new(Layer {
                 holder,
                 settings,
@@ -121,20 +149,33 @@ impl Policy {
     }
 }
 
-fn sieve<'c>(calls: &'c [SplitCall]) -> impl Fn(&str) -> bool + 'c {
-    let (mut sieve, mut tools) = (Sieve::default(), Vec::new());
-    for SplitCall { call, parts, .. } in calls {
-        parts.iter().for_each(|part| sieve.add(part));
-        tools.push(call.tool.as_str());
-        tools.extend(
-            Reading::of(&call.tool)
-                .into_iter()
-                .flat_map(Reading::crossings)
-                .map(|crossing| crossing.tool()),
-        );
+/// Tells from a rule's label whether it can bear on some calls. The default is for no call at all.
+#[derive(Debug, Default)]
+pub struct Relevance<'c> {
+    sieve: Sieve,
+    tools: Vec<&'c str>,
+}
+
+impl<'c> Relevance<'c> {
+    pub fn to(calls: &'c [SplitCall]) -> Self {
+        let mut all = Self::default();
+        for SplitCall { call, parts, .. } in calls {
+            parts.iter().for_each(|part| all.sieve.add(part));
+            all.tools.push(&call.tool);
+            all.tools.extend(
+                Reading::of(&call.tool)
+                    .into_iter()
+                    .flat_map(Reading::crossings)
+                    .map(|crossing| crossing.tool()),
+            );
+        }
+        all
     }
-    move |label| match label.strip_prefix(TOOL_LABEL) {
-        Some(name) => tools.iter().any(|tool| tool.eq_ignore_ascii_case(name)),
-        None => sieve.keeps(label),
+
+    pub fn keeps(&self, label: &str) -> bool {
+        match label.strip_prefix(TOOL_LABEL) {
+            Some(name) => self.tools.iter().any(|tool| tool.eq_ignore_ascii_case(name)),
+            None => self.sieve.keeps(label),
+        }
     }
 }

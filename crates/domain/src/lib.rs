@@ -47,6 +47,7 @@ pub use approval::{
 };
 pub use audit::{AuditEvent, AuditReach};
 pub use authority::Actor;
+pub use bundle::Relevance;
 pub use call::{Call, StrictJson};
 pub use catalogue::{ActionType, Tool, ToolSource};
 pub use change::Change;

@@ -4,7 +4,7 @@ mod token;
 
 use std::sync::Arc;
 
-use toolgate_domain::{Approvals, Context, Layer, ListStatus, Policy, SplitCall};
+use toolgate_domain::{Approvals, Context, Layer, ListStatus, Policy, Relevance};
 
 pub use token::{PolicyToken, Verifier};
 pub use toolgate_domain::{Basis, Call, Decision, Timestamp, Verdict};
@@ -36,11 +36,11 @@ impl Enforcer {
     }
 
     /// For a process that judges these calls and no others: it skips the rules that cannot bear on them.
-    pub fn only_for(token: PolicyToken, bundle: &str, calls: &[SplitCall]) -> Result<Self, Error> {
+    pub fn only_for(token: PolicyToken, bundle: &str, calls: &Relevance) -> Result<Self, Error> {
         Self::read(token, bundle, Some(calls))
     }
 
-    fn read(token: PolicyToken, bundle: &str, calls: Option<&[SplitCall]>) -> Result<Self, Error> {
+    fn read(token: PolicyToken, bundle: &str, calls: Option<&Relevance>) -> Result<Self, Error> {
         let policy = Policy::from_bundle(bundle, token.claims().bundle, calls)
             .map_err(|error| Error::Bundle(error.0))?;
         Ok(Self { token, policy })

@@ -71,7 +71,7 @@ fn it_decides_until_the_token_expires_and_then_only_denies() {
     assert_eq!(verifier.verify(&token, NOW + LIFE).unwrap_err(), Error::Expired);
     for call in &calls {
         assert_eq!(
-            Enforcer::only_for(verified.clone(), &bundle, &[call.split()])
+            Enforcer::only_for(verified.clone(), &bundle, &Relevance::to(&[call.split()]))
                 .unwrap()
                 .decide(call, NOW),
             enforcer.decide(call, NOW)
@@ -92,7 +92,10 @@ fn any_change_to_the_bundle_is_refused() {
         .chain((0..bundle.len()).map(|end| bundle[..end].into()))
         .chain([format!("{bundle}\n")])
     {
-        assert!(Enforcer::only_for(token.clone(), &altered, &[]).is_err(), "{altered}");
+        assert!(
+            Enforcer::only_for(token.clone(), &altered, &Relevance::default()).is_err(),
+            "{altered}"
+        );
     }
 }
 

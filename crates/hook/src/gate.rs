@@ -7,8 +7,8 @@ use anyhow::{Context as _, Result};
 use toolgate_client::spool::Spool;
 use toolgate_client::{Config, Current, Disk, LocalSession, OnlineDecision, Passes};
 use toolgate_domain::{
-    Approvals, Basis, Call, Cause, Context, Decision, Holder, Judgement, Policy, Report, SplitCall,
-    Username, Verdict, visible,
+    Approvals, Basis, Call, Cause, Context, Decision, Holder, Judgement, Policy, Relevance, Report,
+    SplitCall, Username, Verdict, visible,
 };
 
 use crate::answer::Answer;
@@ -33,10 +33,17 @@ pub fn judge(event: &Event) -> Result<Answer> {
     let (config, current, disk) = (session.config(), session.current()?, Rc::new(Disk::default()));
     let calls = tools::calls(event, &current.workspace, &config.folders.home)?;
     let splits: Vec<_> = calls.iter().map(|call| call.split_among(Some(disk.clone()))).collect();
-    let mut enforcer = current.enforcer(Some(&splits))?;
+    let relevance = Relevance::to(&splits);
+    let mut enforcer = current.enforcer(Some(&relevance))?;
     if splits.iter().any(|split| !split.parts.is_empty()) {
         let runs_commands = calls.iter().any(|call| call.tool == "run_command");
-        enforcer = enforcer.under(safeguards::layer(event.agent, &config.folders, runs_commands));
+        enforcer = enforcer.under(safeguards::layer(
+            event.agent,
+            &config.folders,
+            &disk,
+            &relevance,
+            runs_commands,
+        ));
     }
     let (policy, context) = (enforcer.policy(), enforcer.context(chrono::Utc::now()));
     let (call, judgement) =

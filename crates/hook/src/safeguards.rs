@@ -1,11 +1,12 @@
 //! The rules that keep an agent from undoing its own enforcement. No policy can lift them.
 
+use std::cell::LazyCell;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use toolgate_client::{Folders, real_path};
-use toolgate_domain::matcher::{Kind, PatternSpec};
-use toolgate_domain::{Access, Accesses, Holder, Layer, Rule, Target};
+use toolgate_client::{Disk, Folders};
+use toolgate_domain::matcher::{Kind, Pattern, PatternSpec};
+use toolgate_domain::{Access, Accesses, Holder, Layer, Relevance, Rule, Target};
 
 use crate::Agent;
 
@@ -38,47 +39,52 @@ const VIEWERS: [&str; 10] = [
 ];
 const VIEWER_FLAGS: [&str; 4] = ["-[aefhilnr]", "-n *", "-#", "--"];
 
-fn deny(kind: Kind, text: &str, except_commands: &[&str], reason: &str) -> Rule {
-    let list = |texts: &[&str]| texts.iter().map(|text| (*text).into()).collect();
-    let flags = if except_commands.is_empty() { Vec::new() } else { list(&VIEWER_FLAGS) };
-    let spec = PatternSpec {
-        kind,
-        text: text.into(),
-        flags,
-        env: Vec::new(),
-        except: if kind == Kind::Command { list(&["toolgate * --help"]) } else { Vec::new() },
-        except_commands: list(except_commands),
+fn list(texts: &[&str]) -> Vec<String> {
+    texts.iter().map(|text| (*text).into()).collect()
+}
+
+fn deny(spec: PatternSpec, reason: &str) -> Rule {
+    let rule =
+        Rule::new(Target::Pattern(Arc::new(spec.into())), Accesses::everywhere(Access::Deny));
+    Rule { reason: Some(reason.into()), ..rule }
+}
+
+/// Only the rules that can bear on the calls in hand, since compiling them is most of a hook's work.
+pub fn layer(
+    agent: Agent,
+    folders: &Folders,
+    disk: &Disk,
+    calls: &Relevance,
+    runs_commands: bool,
+) -> Layer {
+    let relevant = |kind, text: &str| {
+        Some(Pattern::new(kind, text))
+            .filter(|it| calls.keeps(&it.label()))
+            .map(|it| it.spec().clone())
     };
-    Rule {
-        reason: Some(reason.into()),
-        ..Rule::new(Target::Pattern(Arc::new(spec.into())), Accesses::everywhere(Access::Deny))
-    }
-}
-
-/// The path as a pattern, and as it really is if that differs. `?` stands for what a pattern cannot hold.
-fn spellings(path: PathBuf) -> impl Iterator<Item = String> {
-    let real = real_path(&path).filter(|real| *real != path);
-    let is_plain = |c: char| c.is_alphanumeric() || "/._- +@".contains(c);
-    [path]
-        .into_iter()
-        .chain(real)
-        .map(move |path| path.to_string_lossy().replace(|c| !is_plain(c), "?"))
-}
-
-/// Rules on commands are left out unless the call runs one.
-pub fn layer(agent: Agent, folders: &Folders, runs_commands: bool) -> Layer {
+    // The path, and where it really is. `?` stands for what a pattern cannot hold.
+    let spellings = |path: PathBuf| {
+        let real = Some(disk.resolve(&path)).filter(|real| *real != path);
+        let is_plain = |c: char| c.is_alphanumeric() || "/._- +@".contains(c);
+        [path]
+            .into_iter()
+            .chain(real)
+            .map(move |path| path.to_string_lossy().replace(|c| !is_plain(c), "?"))
+    };
     let mut rules = Vec::new();
-    let private = "Agents may not touch Toolgate's credentials or state.";
-    for path in [&folders.config, &folders.state, &folders.server_data]
+
+    let private = [&folders.config, &folders.state, &folders.server_data]
         .into_iter()
         .cloned()
-        .flat_map(spellings)
-    {
-        rules.extend([Kind::Read, Kind::Write].map(|kind| deny(kind, &path, &[], private)));
-    }
-
+        .flat_map(spellings);
     // A server's data folder can be anywhere.
-    rules.push(deny(Kind::Read, "admin-token", &[], private));
+    for spec in private.chain(["admin-token".into()]).filter_map(|path| relevant(Kind::Read, &path))
+    {
+        let specs = [PatternSpec { kind: Kind::Write, ..spec.clone() }, spec];
+        rules.extend(
+            specs.map(|spec| deny(spec, "Agents may not touch Toolgate's credentials or state.")),
+        );
+    }
 
     let own = agent.folder(&folders.home);
     let managed = [agent.managed_folder(), Path::new(Folders::MANAGED)]
@@ -89,21 +95,36 @@ pub fn layer(agent: Agent, folders: &Folders, runs_commands: bool) -> Layer {
         .map(|name| own.join(name))
         .chain(std::env::current_exe())
         .flat_map(spellings);
-    let fixed = "Agents may not change their own hooks. Ask the user to make the change.";
-    for path in
-        paths.chain(managed).chain(agent.project_hook_files().iter().map(|path| (*path).into()))
+    let viewers = LazyCell::new(|| {
+        list(&VIEWERS)
+            .into_iter()
+            .filter(|text| runs_commands && calls.keeps(&Pattern::new(Kind::Command, text).label()))
+            .collect::<Vec<_>>()
+    });
+    for spec in paths
+        .chain(managed)
+        .chain(list(agent.project_hook_files()))
+        .filter_map(|path| relevant(Kind::Write, &path))
     {
-        rules.push(deny(Kind::Write, &path, &VIEWERS, fixed));
+        let flags = if viewers.is_empty() { Vec::new() } else { list(&VIEWER_FLAGS) };
+        let spec = PatternSpec { flags, except_commands: viewers.clone(), ..spec };
         // A write rule spares a command that an allow covers, such as `rm` or `cp`. A read rule does not.
-        rules.extend(runs_commands.then(|| deny(Kind::Read, &path, &VIEWERS, fixed)));
+        let specs = runs_commands
+            .then(|| PatternSpec { kind: Kind::Read, ..spec.clone() })
+            .into_iter()
+            .chain([spec]);
+        rules.extend(specs.map(|spec| {
+            deny(spec, "Agents may not change their own hooks. Ask the user to make the change.")
+        }));
     }
 
-    let human = "Only a person may approve calls or administer Toolgate.";
-    rules.extend(
-        COMMANDS
-            .iter()
-            .filter(|_| runs_commands)
-            .map(|command| deny(Kind::Command, command, &[], human)),
-    );
+    for spec in COMMANDS
+        .iter()
+        .filter(|_| runs_commands)
+        .filter_map(|command| relevant(Kind::Command, command))
+    {
+        let spec = PatternSpec { except: list(&["toolgate * --help"]), ..spec };
+        rules.push(deny(spec, "Only a person may approve calls or administer Toolgate."));
+    }
     Layer { rules: rules.into_iter().collect(), ..Layer::new(Holder::Enforcer) }
 }

@@ -110,18 +110,21 @@ impl Sieve {
     pub fn keeps(&self, label: &str) -> bool {
         let has_path =
             |text: &str| self.any_path || (!self.paths.is_empty() && self.paths.contains(text));
-        self.anything
-            || match label.split_once(' ') {
-                Some(("command", words)) => match words.split_once(' ') {
-                    Some((program, next)) => {
-                        self.words.contains(program) && (self.any_word || self.words.contains(next))
-                    }
-                    None => self.words.contains(words),
-                },
-                Some(("path", text)) => text.is_empty() || has_path(text),
-                Some(("outer-path", text)) => self.any_outer_path || has_path(text),
-                Some(("url", end)) => self.hosts.iter().any(|host| host.ends_with(end)),
-                _ => true,
-            }
+        if self.anything {
+            true
+        } else if let Some(words) = label.strip_prefix("command ") {
+            let (program, next) =
+                words.split_at(words.bytes().position(|byte| byte == b' ').unwrap_or(words.len()));
+            self.words.contains(program)
+                && next.get(1..).is_none_or(|next| self.any_word || self.words.contains(next))
+        } else if let Some(text) = label.strip_prefix("path ") {
+            text.is_empty() || has_path(text)
+        } else if let Some(text) = label.strip_prefix("outer-path ") {
+            self.any_outer_path || has_path(text)
+        } else {
+            label
+                .strip_prefix("url ")
+                .is_none_or(|end| self.hosts.iter().any(|host| host.ends_with(end)))
+        }
     }
 }
