@@ -32,7 +32,9 @@ INSERT INTO scopes (path, kind, created_in) VALUES ('/', 'instance', 0);
 
 CREATE TABLE users (
     username TEXT PRIMARY KEY,
-    admin BOOLEAN NOT NULL
+    admin BOOLEAN NOT NULL,
+    disabled BOOLEAN NOT NULL,
+    subject TEXT
 );
 
 CREATE TABLE members (
@@ -137,6 +139,23 @@ CREATE TABLE receipts (
     recorded_call TEXT
 );
 CREATE INDEX receipts_scope ON receipts (scope, id);
+
+-- Receipts counted by day for their scope and each above it, up to the one in `counted_through`.
+-- A total has an empty subject.
+CREATE TABLE receipt_counts (
+    scope TEXT NOT NULL,
+    is_total BOOLEAN NOT NULL,
+    day INTEGER NOT NULL,
+    outcome TEXT NOT NULL,
+    subject TEXT NOT NULL,
+    calls INTEGER NOT NULL,
+    PRIMARY KEY (scope, is_total, day, outcome, subject)
+);
+CREATE TABLE tally (
+    id INTEGER PRIMARY KEY CHECK (id = 1),
+    counted_through INTEGER NOT NULL
+);
+INSERT INTO tally (id, counted_through) VALUES (1, 0);
 
 -- Only pending requests. The call is encrypted under a key that is kept outside the database.
 CREATE TABLE approval_requests (

@@ -27,8 +27,10 @@ impl Laptop {
         server.set_rule(r#"write: "vendor/", access: DENY"#);
         let laptop = Self { home: Home::new(), personal: server.user("dev", "MEMBER", "acme").0 };
         laptop.checkout("app", "git@git.example:acme/team/api.git");
-        let login =
-            finish(laptop.toolgate().args(["login", "--url", &server.url]), &laptop.personal);
+        let login = finish(
+            laptop.toolgate().args(["login", "--with-token", "--url", &server.url]),
+            &laptop.personal,
+        );
         assert_eq!(login.code, 0, "{}", login.err);
         laptop
     }

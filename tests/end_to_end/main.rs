@@ -2,8 +2,10 @@
 
 mod administration;
 mod approvals;
+mod browser;
 mod cases;
 mod check;
+mod console;
 mod decisions;
 mod hook;
 mod hook_faults;
@@ -17,6 +19,7 @@ mod mcp_peers;
 mod permissions;
 mod server;
 mod sessions;
+mod sign_in;
 mod start_up;
 mod starter;
 mod stores;

@@ -239,15 +239,26 @@ fn without_elicitation_there_is_a_link_unless_the_hook_has_asked() {
         "ask"
     );
     let link = runs_once(1);
-    finish(laptop.toolgate().args(["approvals", "approve", &link]), &laptop.personal);
+    finish(
+        laptop.toolgate().env("TOOLGATE_TOKEN", &laptop.personal).args([
+            "approvals",
+            "approve",
+            &link,
+        ]),
+        "",
+    );
     assert_ne!(runs_once(1), link);
 }
 
 #[test]
 fn a_pinned_tool_that_changes_is_withheld_until_it_is_reviewed_again() {
     let (server, laptop) = start();
-    let tools =
-        |arguments: &[&str]| finish(laptop.toolgate().arg("tools").args(arguments), &server.admin);
+    let tools = |arguments: &[&str]| {
+        finish(
+            laptop.toolgate().env("TOOLGATE_TOKEN", &server.admin).arg("tools").args(arguments),
+            "",
+        )
+    };
     let wait_for = |status: &str| {
         assert!((0..200).any(|_| tools(&[]).out.starts_with(status)), "{}", tools(&[]).out)
     };

@@ -8,6 +8,8 @@ const ARROWS: &[(&str, &[&str])] = &[
     ("matcher", &[]),
     ("domain", &["matcher"]),
     ("seal", &["ports"]),
+    ("oidc", &["domain", "ports"]),
+    ("console", &["domain", "service", "http"]),
     ("enforcer", &["domain"]),
     ("client", &["domain", "enforcer"]),
     ("hook", &["domain", "enforcer", "client"]),
@@ -29,9 +31,9 @@ const ARROWS: &[(&str, &[&str])] = &[
 /// Frameworks, and the only crates that may use them.
 const FRAMEWORKS: &[(&str, &[&str])] = &[
     ("sqlx", &["sql", "sqlite", "postgres"]),
-    ("axum", &["http", "rest", "graphql"]),
+    ("axum", &["http", "rest", "graphql", "console"]),
     ("async-graphql", &["graphql"]),
-    ("tokio", &["service", "http"]),
+    ("tokio", &["service", "http", "oidc"]),
 ];
 
 pub fn check() -> Result<()> {

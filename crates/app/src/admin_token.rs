@@ -1,5 +1,3 @@
-use std::time::Duration;
-
 use anyhow::{bail, ensure};
 use toolgate_domain::{Claims, Username};
 use toolgate_service::Config;
@@ -14,7 +12,9 @@ pub const FIRST_ADMIN: &str = "admin";
 /// Takes the same --data-dir and --database as the server, which may keep running.
 /// Prints the token and writes it to DIR/admin-token.
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  toolgate admin-token --revoke-others")]
+#[command(
+    after_help = "Examples:\n  toolgate admin-token --revoke-others\n  toolgate admin-token --link"
+)]
 pub struct AdminToken {
     #[command(flatten)]
     storage: Storage,
@@ -24,6 +24,10 @@ pub struct AdminToken {
     /// Also revoke that user's other personal tokens
     #[arg(long)]
     revoke_others: bool,
+
+    /// Make no token; print a link that signs one browser in to the console at this URL
+    #[arg(long, value_name = "URL", num_args = 0..=1, default_missing_value = "http://127.0.0.1:8484", conflicts_with = "revoke_others", value_parser = crate::serve::origin)]
+    link: Option<String>,
 }
 
 impl AdminToken {
@@ -47,9 +51,15 @@ impl AdminToken {
             &location,
             &data_dir,
             signer,
-            &Config { rate_limit: None, token_life: Duration::ZERO, public_url: String::new() },
+            &Config { public_url: self.link.clone().unwrap_or_default(), ..Config::default() },
         )?;
         storage::load(&service, &location).await?;
+
+        if self.link.is_some() {
+            println!("{}", service.make_sign_in_link(&self.username).await?);
+            service.close().await;
+            return Ok(());
+        }
 
         let (draft, file) = (data_dir.draft()?, data_dir.file(FILE));
         let token = service.make_admin_token(&self.username, self.revoke_others).await?;

@@ -4,6 +4,7 @@ mod admin_token;
 mod data_dir;
 mod logging;
 mod serve;
+mod sign_on;
 mod storage;
 
 use std::process::ExitCode;
@@ -20,7 +21,7 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
-    Serve(serve::Serve),
+    Serve(Box<serve::Serve>),
     AdminToken(admin_token::AdminToken),
     #[command(flatten)]
     Client(toolgate_cli::Command),

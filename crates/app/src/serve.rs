@@ -1,5 +1,5 @@
 use std::cell::Cell;
-use std::io::Write;
+use std::io::{IsTerminal, Write};
 use std::net::SocketAddr;
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
@@ -49,6 +49,9 @@ pub struct Serve {
     audience: String,
     #[command(flatten)]
     logging: Logging,
+
+    #[command(flatten)]
+    sign_on: crate::sign_on::SignOn,
 }
 
 impl Serve {
@@ -62,6 +65,7 @@ impl Serve {
         let data_dir = self.storage.data_dir()?;
         let location = self.storage.location(&data_dir)?;
         let config = Config {
+            single_sign_on: self.sign_on.configured()?,
             rate_limit: NonZeroU32::new(self.rate_limit),
             token_life: Duration::from_secs(self.token_ttl),
             public_url: self.public_url.clone().unwrap_or_else(|| format!("http://{address}")),
@@ -70,8 +74,9 @@ impl Serve {
         let service = storage::service(&location, &data_dir, signer, &config)?;
 
         // Listen at once, so that probes and clients get 503 and not a refused connection.
-        let routes =
-            toolgate_rest::routes(service.clone()).merge(toolgate_graphql::routes(service.clone()));
+        let routes = toolgate_rest::routes(service.clone())
+            .merge(toolgate_graphql::routes(service.clone()))
+            .merge(toolgate_console::routes(service.clone()));
         let mut server = tokio::spawn(toolgate_http::serve(listener, routes, stop_signal()?));
         let start = async {
             storage::load(&service, &location).await?;
@@ -86,9 +91,21 @@ impl Serve {
             self.apply(&service, files).await?;
             service.open();
             tracing::info!(%address, store = location.describe(), "serving");
+            // A link in a log would be anyone's to use.
+            let console = match first.filter(|_| std::io::stdout().is_terminal()) {
+                Some(token) => format!(
+                    "{} (signs you in, once)",
+                    service.make_sign_in_link(&token.credential.username).await?
+                ),
+                None => format!(
+                    "{}/ (for a sign-in link, run: toolgate admin-token --link)",
+                    config.public_url
+                ),
+            };
             // Nobody may be reading.
-            let _ = std::io::stdout()
-                .write_all(banner(address, &location.describe(), &token_file, &example).as_bytes());
+            let _ = std::io::stdout().write_all(
+                banner(address, &location.describe(), &console, &token_file, &example).as_bytes(),
+            );
             anyhow::Ok(())
         };
         tokio::select! {
@@ -122,7 +139,7 @@ impl Serve {
     }
 }
 
-fn origin(text: &str) -> anyhow::Result<String> {
+pub fn origin(text: &str) -> anyhow::Result<String> {
     let url = url::Url::parse(text.trim()).context("write it as https://toolgate.example.com")?;
     let is_origin =
         ["http", "https"].contains(&url.scheme()) && url.path() == "/" && url.query().is_none();
@@ -130,8 +147,16 @@ fn origin(text: &str) -> anyhow::Result<String> {
     Ok(url.origin().ascii_serialization())
 }
 
-fn banner(address: SocketAddr, store: &str, token_file: &Path, example: &ScopePath) -> String {
-    let heading = format!("Toolgate is listening on http://{address}\n  Store:       {store}\n");
+fn banner(
+    address: SocketAddr,
+    store: &str,
+    console: &str,
+    token_file: &Path,
+    example: &ScopePath,
+) -> String {
+    let heading = format!(
+        "Toolgate is listening on http://{address}\n  Store:       {store}\n  Console:     {console}\n"
+    );
     if !token_file.exists() {
         return heading;
     }

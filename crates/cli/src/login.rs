@@ -5,11 +5,12 @@ use serde_json::{Value, json};
 use toolgate_client::{Api, Config, Folders, LocalSession, Saved, write_whole};
 use toolgate_domain::ScopePath;
 
-use crate::{person, say};
+use crate::person::{self, Wanted};
+use crate::say;
 
 /// Enrol this machine with a server
 ///
-/// Takes a token from TOOLGATE_TOKEN, a prompt or standard input. Only an agent token is saved:
+/// Signs you in through the browser, unless TOOLGATE_TOKEN is set. Only an agent token is saved:
 /// given a personal token, it makes one.
 #[derive(clap::Args)]
 #[command(
@@ -23,6 +24,10 @@ pub struct Login {
     /// The group whose policy applies where the git remote names no scope [default: your only one]
     #[arg(long, value_name = "GROUP")]
     scope: Option<ScopePath>,
+
+    /// Read a personal or agent token from a prompt or standard input
+    #[arg(long)]
+    with_token: bool,
 
     /// Accept plain HTTP beyond loopback
     #[arg(long)]
@@ -39,18 +44,18 @@ impl Login {
         (given.url, given.allow_http) =
             (self.url.or(given.url), self.allow_http.then_some(true).or(given.allow_http));
         let config = Config::load_with(given.clone())?;
-        let token = given
-            .token
-            .clone()
-            .map_or_else(|| person::read_token("A personal or agent token: "), Ok)?;
-        let scope = self.scope.or(given.scope.clone()).or(config.fallback_scope.clone());
-        let (token, scope) = if token.starts_with("tgp_") {
-            let api = person::api(&Config { personal_token: Some(token), ..config.clone() })?;
-            let scope = scope.map_or_else(|| only_scope(&api), Ok)?;
-            (agent_token(&api)?, scope)
-        } else {
-            (token, scope.context("say which group's policy applies by default, with --scope")?)
+        let token = match given.token.clone() {
+            _ if self.with_token => person::read_token()?,
+            Some(token) => token,
+            None => person::through_browser(&config, Wanted::Agent)?,
         };
+        let api = person::api_with(&config, &token);
+        let scope = self
+            .scope
+            .or(given.scope.clone())
+            .or(config.fallback_scope.clone())
+            .map_or_else(|| only_scope(&api), Ok)?;
+        let token = if token.starts_with("tgp_") { agent_token(&api)? } else { token };
 
         // This proves the token and the scope, and leaves a policy to fall back on while the server is away.
         let trial = Config {
@@ -82,15 +87,11 @@ impl Login {
 }
 
 fn only_scope(api: &Api) -> Result<ScopePath> {
-    let page: Value = api.graphql("{ scopes(first: 1000) { nodes { fullPath } } }", json!({}))?;
-    let nodes = page.get("nodes").and_then(Value::as_array).into_iter().flatten();
-    let mut tops: Vec<ScopePath> = Vec::new();
-    for scope in nodes.filter_map(|node| node.get("fullPath")?.as_str()?.parse::<ScopePath>().ok())
-    {
-        if !scope.is_instance() && !tops.iter().any(|top| top.contains(&scope)) {
-            tops.push(scope);
-        }
+    #[derive(serde::Deserialize)]
+    struct Identity {
+        scopes: Vec<ScopePath>,
     }
+    let tops = api.get::<Identity>("/v1/identity")?.scopes;
     match tops.as_slice() {
         [only] => Ok(only.clone()),
         [] => bail!("you are in no group; ask an Owner to add you"),

@@ -79,6 +79,13 @@ impl AuditEvent {
                 let before = scope_at(path).and_then(|scope| scope.members.get(username));
                 ("member", path, username.to_string(), json(before), json(*role))
             }
+            Change::DeleteCredential { credential } => (
+                "token",
+                instance,
+                credential.id.to_string(),
+                json(Some(without_hash(credential))),
+                None,
+            ),
             Change::PutCredential { credential } => {
                 let before = world.credential(&credential.secret_hash).map(|old| without_hash(old));
                 let after = Some(without_hash(credential));

@@ -10,6 +10,8 @@ pub enum Actor {
     User(Username),
     /// Someone on the server's host, who holds the database and so may do everything.
     Operator,
+    /// The server, acting on what the identity provider or a sign-in link has proved.
+    SignIn,
 }
 
 impl Actor {
@@ -27,6 +29,7 @@ impl Actor {
         match self {
             Self::User(name) => name.as_str(),
             Self::Operator => "(operator)",
+            Self::SignIn => "(sign-in)",
         }
     }
 }
@@ -38,7 +41,7 @@ impl World {
     pub fn is_admin(&self, actor: &Actor) -> bool {
         match actor {
             Actor::User(name) => self.account(name).is_some_and(|account| account.user.admin),
-            Actor::Operator => true,
+            Actor::Operator | Actor::SignIn => true,
         }
     }
 
@@ -51,7 +54,7 @@ impl World {
     fn source_of_role(&self, actor: &Actor, path: &ScopePath, roles: &[Role]) -> Option<&Scope> {
         let holds = |scope: &&Scope| match actor {
             Actor::User(name) => scope.members.get(name).is_some_and(|role| roles.contains(role)),
-            Actor::Operator => false,
+            Actor::Operator | Actor::SignIn => false,
         };
         if self.is_admin(actor) { self.chain(path).next() } else { self.chain(path).find(holds) }
     }

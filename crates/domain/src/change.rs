@@ -55,4 +55,8 @@ pub enum Change {
     PutCredential {
         credential: Arc<Credential>,
     },
+    /// Forgets one that ended long ago.
+    DeleteCredential {
+        credential: Arc<Credential>,
+    },
 }

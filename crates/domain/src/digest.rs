@@ -15,6 +15,12 @@ impl Digest {
         Self(Sha256::digest(bytes).into())
     }
 
+    /// Enough of it for a person to compare on two screens.
+    pub fn short_code(&self) -> String {
+        let [a, b, c, d, ..] = self.0;
+        format!("{a:02X}{b:02X}-{c:02X}{d:02X}")
+    }
+
     /// Hashes one of our own types, whose JSON form has a fixed order.
     pub(crate) fn of_json(value: &impl Serialize) -> Self {
         Self::of(to_json(value))

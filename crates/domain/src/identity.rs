@@ -13,6 +13,10 @@ choice! {
 pub struct User {
     pub username: Username,
     pub admin: bool,
+    /// A disabled user has no live credential and can be given none.
+    pub disabled: bool,
+    /// Who they are to the identity provider, once they have signed in through it.
+    pub subject: Option<String>,
 }
 
 /// What an agent token is fixed to.

@@ -5,6 +5,7 @@
 //! - [`Plan`] checks an edit against a `World` and turns it into [`Change`]s and audit events.
 
 mod access;
+mod activity;
 mod approval;
 mod audit;
 mod authority;
@@ -42,6 +43,7 @@ mod split;
 mod world;
 
 pub use access::{Access, Accesses, Basis, Surface, Verdict};
+pub use activity::{Activity, CountKey, Outcome, day_of, tally};
 pub use approval::{
     Answer, Approval, ApprovalRequest, Approvals, Approved, RequestState, RequestStatus,
 };
@@ -64,7 +66,7 @@ pub use mcp::{Definition, Registration, ReviewStatus, SeenTool, Sighting, ToolRe
 pub use names::{ToolName, Username, check_text, parse_server};
 pub use overview::{SurfaceOverview, ToolFilter, ToolOverview};
 pub use path::{ScopeKind, ScopePath};
-pub use plan::{AccessEdit, Overwrite, Plan, Planned, TokenRequest};
+pub use plan::{AccessEdit, Identity, Overwrite, Plan, Planned, RoleMapping, TokenRequest};
 pub use policy::Policy;
 pub use privilege::{GroupSet, PrivilegeGroup};
 pub use receipt::{Observation, Origin, Receipt, ReceiptDetails, Report};

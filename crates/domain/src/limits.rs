@@ -25,6 +25,12 @@ pub const POLICY_FILE_BYTES: usize = 64 << 20;
 
 pub const DEFAULT_TOKEN_LIFE: Duration = Duration::from_secs(90 * DAY);
 pub const TOKEN_LIFE: Duration = Duration::from_secs(366 * DAY);
+/// How long a token is still listed after it has ended.
+pub const ENDED_TOKEN_KEPT: Duration = Duration::from_secs(7 * DAY);
+pub const BROWSER_SIGN_IN_LIFE: Duration = Duration::from_secs(12 * HOUR);
+/// Of a sign-in link, and of the credential that one command gets through the browser.
+pub const SHORT_SIGN_IN_LIFE: Duration = Duration::from_secs(15 * 60);
+pub const FORM_BYTES: usize = 1 << 20;
 /// A session ends this long after its last turn.
 pub const SESSION_IDLE: Duration = Duration::from_secs(DAY);
 

@@ -65,6 +65,17 @@ impl World {
         self.scope(path.as_str()).into_iter().chain(below)
     }
 
+    /// The scopes that pass `test` and lie below no other that does.
+    pub fn tops(&self, test: impl Fn(&ScopePath) -> bool) -> Vec<&ScopePath> {
+        let mut tops: Vec<&ScopePath> = Vec::new();
+        for path in self.subtree(&ScopePath::instance()).map(|scope| &scope.path) {
+            if !tops.iter().rev().any(|top| top.contains(path)) && test(path) {
+                tops.push(path);
+            }
+        }
+        tops
+    }
+
     /// The rules that bind `path`, and with a user their personal ones too.
     pub fn policy(&self, path: &ScopePath, user: Option<&Username>) -> Policy {
         let personal = user.and_then(|name| self.account(name)).map(|account| &account.personal);
@@ -118,6 +129,10 @@ impl World {
                 set(&mut self.layer_mut(&Holder::Scope(path))?.mcp_tools, name, registration);
             }
             Change::PutUser { user } => self.put_user(user),
+            Change::DeleteCredential { credential } => {
+                self.account_mut(&credential.username)?.credentials.remove(&credential.id);
+                self.credentials.remove(&credential.secret_hash);
+            }
             Change::SetMember { path, username, role } => {
                 self.account_mut(&username)?;
                 set(&mut self.scope_mut(&path)?.members, username, role);

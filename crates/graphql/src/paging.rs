@@ -86,7 +86,7 @@ pub fn record_page(
     until: Option<Timestamp>,
 ) -> Result<Page> {
     let below = after.map(|text| text.parse().or_else(|_| bad_cursor())).transpose()?;
-    Ok(Page { limit: size(first)? + 1, below, from, until })
+    Ok(Page { limit: size(first)? + 1, below, floor: None, from, until })
 }
 
 pub fn from_record<T, Node: OutputType + From<Numbered<T>>>(

@@ -14,11 +14,16 @@ use crate::paging::{self, Paged};
 pub struct User {
     username: String,
     admin: bool,
+    disabled: bool,
 }
 
 impl From<&Account> for User {
     fn from(account: &Account) -> Self {
-        Self { username: account.user.username.to_string(), admin: account.user.admin }
+        Self {
+            username: account.user.username.to_string(),
+            admin: account.user.admin,
+            disabled: account.user.disabled,
+        }
     }
 }
 
@@ -120,7 +125,15 @@ impl PeopleQueries {
 }
 
 mutation_types!(CreateUserInput { username: String, admin: Option<bool> } CreateUserPayload {});
-mutation_types!(UpdateUserInput { username: String, admin: bool } UpdateUserPayload {});
+mutation_types! {
+    UpdateUserInput {
+        username: String,
+        admin: Option<bool>,
+        /// Disabling a user revokes all their tokens.
+        disabled: Option<bool>,
+    }
+    UpdateUserPayload {}
+}
 mutation_types!(SetMemberInput { full_path: ID, username: String, role: MemberRole } SetMemberPayload {});
 mutation_types!(RemoveMemberInput { full_path: ID, username: String } RemoveMemberPayload {});
 mutation_types!(RevokeTokenInput { id: ID } RevokeTokenPayload {});
@@ -185,9 +198,13 @@ impl PeopleMutations {
         context: &Context<'_>,
         input: UpdateUserInput,
     ) -> Result<Option<UpdateUserPayload>> {
-        let (_, errors) = split(
-            edit(context, |plan| plan.set_admin(&input.username.parse()?, input.admin)).await?,
-        );
+        let edited = edit(context, |plan| {
+            let username = input.username.parse()?;
+            plan.world().require_admin(plan.actor(), "change users")?;
+            input.admin.map_or(Ok(()), |admin| plan.set_admin(&username, admin))?;
+            input.disabled.map_or(Ok(()), |disabled| plan.set_disabled(&username, disabled))
+        });
+        let (_, errors) = split(edited.await?);
         input.payload(errors)
     }
 

@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use axum::body::{Body, HttpBody};
+use axum::body::{Body, Bytes, HttpBody};
 use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
 use axum::http::{StatusCode, header};
@@ -30,27 +30,33 @@ impl FromRequestParts<Arc<Service>> for Authenticated {
 
 /// Reads a JSON body of at most `limit` bytes, whatever content type it claims.
 pub async fn read_json<T: DeserializeOwned>(body: Body, limit: usize) -> Result<T, Problem> {
+    let bytes = read_bytes(body, limit).await?;
+    let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
+    serde_json::from_slice(json).map_err(|error| {
+        malformed(format!("the body is not the JSON that this route takes: {error}"))
+    })
+}
+
+fn malformed(detail: String) -> Problem {
+    Problem::new(StatusCode::BAD_REQUEST, detail)
+}
+
+pub async fn read_bytes(body: Body, limit: usize) -> Result<Bytes, Problem> {
     let too_large = || {
         Problem::new(
             StatusCode::PAYLOAD_TOO_LARGE,
             format!("the body is over the limit of {limit} bytes"),
         )
     };
-    let malformed = |detail: String| Problem::new(StatusCode::BAD_REQUEST, detail);
+
     if body.size_hint().lower() > limit as u64 {
         return Err(too_large());
     }
     let read = tokio::time::timeout(limits::BODY_READ_TIME, Limited::new(body, limit).collect());
-    let bytes = match read.await {
-        Ok(Ok(collected)) => collected.to_bytes(),
-        Ok(Err(error)) if error.is::<LengthLimitError>() => return Err(too_large()),
-        Ok(Err(error)) => return Err(malformed(format!("the body could not be read: {error}"))),
-        Err(_) => {
-            return Err(Problem::new(StatusCode::REQUEST_TIMEOUT, "the body came too slowly"));
-        }
-    };
-    let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
-    serde_json::from_slice(json).map_err(|error| {
-        malformed(format!("the body is not the JSON that this route takes: {error}"))
-    })
+    match read.await {
+        Ok(Ok(collected)) => Ok(collected.to_bytes()),
+        Ok(Err(error)) if error.is::<LengthLimitError>() => Err(too_large()),
+        Ok(Err(error)) => Err(malformed(format!("the body could not be read: {error}"))),
+        Err(_) => Err(Problem::new(StatusCode::REQUEST_TIMEOUT, "the body came too slowly")),
+    }
 }

@@ -4,6 +4,6 @@ mod extract;
 mod listen;
 mod problem;
 
-pub use extract::{Authenticated, read_json};
+pub use extract::{Authenticated, read_bytes, read_json};
 pub use listen::serve;
 pub use problem::Problem;

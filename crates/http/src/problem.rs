@@ -7,8 +7,8 @@ use toolgate_service::Error;
 /// An RFC 9457 problem document.
 #[derive(Debug, Clone)]
 pub struct Problem {
-    status: StatusCode,
-    detail: String,
+    pub status: StatusCode,
+    pub detail: String,
     retry_after_seconds: Option<u64>,
     for_graphql: bool,
 }

@@ -5,8 +5,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use async_trait::async_trait;
 use toolgate_domain::{
-    ApprovalRequest, AuditEvent, AuditReach, Change, Planned, Receipt, Revision, SeenTool, Session,
-    Sighting, Timestamp, World, limits,
+    Activity, ApprovalRequest, AuditEvent, AuditReach, Change, Outcome, Planned, Receipt, Revision,
+    ScopePath, SeenTool, Session, Sighting, Timestamp, World, limits, tally,
 };
 use toolgate_ports::{
     AuditQuery, Commit, Delta, Entry, Numbered, Page, ReceiptQuery, RequestQuery, Store,
@@ -178,6 +178,39 @@ impl Store for MemoryStore {
         Ok(tools)
     }
 
+    async fn tally(&self, _: usize) -> Result<bool, StoreError> {
+        Ok(false)
+    }
+
+    /// Counted when it is asked for.
+    async fn activity(&self, scope: &ScopePath, from_day: i64) -> Result<Activity, StoreError> {
+        let state = self.state();
+        let since = state.world.scope(scope.as_str()).map_or(0, |scope| scope.created_in);
+        let receipts =
+            state.receipts.iter().filter(|it| scope.contains(&it.scope) && it.revision >= since);
+        let mut activity = Activity { latest: state.receipts.len() as i64, ..Activity::default() };
+        let mut subjects = BTreeMap::<_, i64>::new();
+        for (key, count) in tally(receipts)
+            .into_iter()
+            .filter(|(key, _)| key.scope == scope.as_str() && key.day >= from_day)
+        {
+            match key.subject.is_empty() {
+                true => activity.days.push((key.day, key.outcome, count)),
+                false => *subjects.entry((key.outcome, key.subject)).or_default() += count,
+            }
+        }
+        for outcome in Outcome::ALL {
+            let mut top: Vec<_> = subjects
+                .iter()
+                .filter(|((of, _), _)| of == outcome)
+                .map(|((_, it), count)| (*outcome, it.clone(), *count))
+                .collect();
+            top.sort_by_key(|(.., count)| -count);
+            activity.top.extend(top.into_iter().take(Activity::TOP));
+        }
+        Ok(activity)
+    }
+
     async fn sweep(&self, now: Timestamp) -> Result<(), StoreError> {
         self.state().requests.retain(|_, request| now < request.expires_at);
         Ok(())
@@ -201,6 +234,7 @@ fn newest_first<T: Clone>(
     let numbered = rows.iter().enumerate().rev().map(|(index, row)| (index as i64 + 1, row));
     numbered
         .filter(|(number, _)| page.below.is_none_or(|below| *number < below))
+        .take_while(|(number, _)| page.floor.is_none_or(|floor| *number >= floor))
         .filter(|(_, row)| time_if_wanted(row).is_some_and(in_period))
         .take(page.limit)
         .map(|(number, row)| Numbered { number, item: row.clone() })

@@ -8,7 +8,7 @@ mod entry;
 mod store;
 
 use chrono::SubsecRound;
-use toolgate_domain::{Grant, Timestamp};
+use toolgate_domain::{Grant, Identity, Timestamp};
 
 pub use entry::{Entry, admit_entries};
 #[cfg(feature = "mock")]
@@ -43,6 +43,21 @@ pub trait Sealer: Send + Sync {
     fn seal(&self, label: &[u8], plain: &[u8]) -> Option<String>;
 
     fn open(&self, label: &[u8], sealed: &str) -> Option<Vec<u8>>;
+}
+
+/// An OpenID Connect provider. Errors are for the person who is signing in.
+#[async_trait::async_trait]
+pub trait IdentityProvider: Send + Sync {
+    /// Where to send the browser, and a secret to keep until it comes back to `callback`.
+    async fn begin(&self, callback: &str) -> Result<(String, String), String>;
+
+    async fn finish(
+        &self,
+        callback: &str,
+        kept: &str,
+        state: &str,
+        code: &str,
+    ) -> Result<Identity, String>;
 }
 
 pub struct SystemClock;

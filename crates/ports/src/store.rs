@@ -1,7 +1,7 @@
 use async_trait::async_trait;
 use toolgate_domain::{
-    ApprovalRequest, AuditEvent, AuditReach, Basis, Change, Planned, Receipt, Revision, SeenTool,
-    Session, Sighting, Timestamp, Username, Verdict, World,
+    Activity, ApprovalRequest, AuditEvent, AuditReach, Basis, Change, Planned, Receipt, Revision,
+    ScopePath, SeenTool, Session, Sighting, Timestamp, Username, Verdict, World,
 };
 use uuid::Uuid;
 
@@ -43,6 +43,8 @@ pub struct Page {
     pub limit: usize,
     /// Only rows numbered below this.
     pub below: Option<i64>,
+    /// Only rows numbered this or above, which bounds the search for a rare one.
+    pub floor: Option<i64>,
     /// From this time, inclusive.
     pub from: Option<Timestamp>,
     /// Up to this time, exclusive.
@@ -121,6 +123,11 @@ pub trait Store: Send + Sync {
 
     /// The definitions seen most lately, each once.
     async fn seen_tools(&self, reach: &AuditReach) -> Result<Vec<SeenTool>, StoreError>;
+
+    /// Counts up to `most` more receipts into [`Store::activity`], each once. Says whether more wait.
+    async fn tally(&self, most: usize) -> Result<bool, StoreError>;
+
+    async fn activity(&self, scope: &ScopePath, from_day: i64) -> Result<Activity, StoreError>;
 
     /// Erases the approval requests that have expired.
     async fn sweep(&self, now: Timestamp) -> Result<(), StoreError>;

@@ -18,6 +18,7 @@ const DIALECT: Dialect = Dialect {
     begin_write: "BEGIN ISOLATION LEVEL READ COMMITTED",
     begin_snapshot: "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
     lock_rows: "FOR UPDATE",
+    await_appends: Some("LOCK TABLE receipts IN SHARE MODE"),
 };
 
 /// The host, port and database in a URL, without its credentials.

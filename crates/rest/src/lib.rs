@@ -11,7 +11,7 @@ use axum::response::IntoResponse;
 use axum::routing::{get, post};
 use axum::{Json, Router};
 use serde_json::{Value, json};
-use toolgate_http::Problem;
+use toolgate_http::{Authenticated, Problem};
 use toolgate_service::Service;
 
 pub fn routes(service: Arc<Service>) -> Router {
@@ -22,6 +22,7 @@ pub fn routes(service: Arc<Service>) -> Router {
         .route("/v1/sessions/{id}/approval-requests/{request}", get(decisions::request_status))
         .route("/v1/sessions/{id}/receipts", post(decisions::report))
         .route("/v1/sessions/{id}/mcp-tools", post(sessions::report_tools))
+        .route("/v1/identity", get(identity))
         .route("/.well-known/jwks.json", get(public_keys))
         .route("/healthz", get(async || Json(json!({ "status": "ok" }))))
         .route("/readyz", get(readiness))
@@ -32,6 +33,14 @@ async fn public_keys(State(service): State<Arc<Service>>) -> impl IntoResponse {
     let headers =
         [(header::CONTENT_TYPE, "application/json"), (header::CACHE_CONTROL, "max-age=300")];
     (headers, service.public_keys())
+}
+
+async fn identity(
+    State(service): State<Arc<Service>>,
+    Authenticated(caller): Authenticated,
+) -> Result<Json<Value>, Problem> {
+    let (username, scopes) = service.identity(&caller).await?;
+    Ok(Json(json!({ "username": username, "scopes": scopes })))
 }
 
 async fn readiness(State(service): State<Arc<Service>>) -> Result<Json<Value>, Problem> {

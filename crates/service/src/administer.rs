@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use toolgate_domain::{
-    Actor, AuditEvent, AuditReach, Credential, Digest, Plan, Planned, Receipt, Refusal, ScopePath,
-    Timestamp, TokenRequest, Username, World, limits,
+    Activity, Actor, AuditEvent, AuditReach, Credential, Digest, Plan, Planned, Receipt, Refusal,
+    ScopePath, Timestamp, TokenRequest, Username, World, day_of, limits,
 };
 use toolgate_ports::{AuditQuery, Commit, Numbered, ReceiptQuery};
 use uuid::Uuid;
@@ -42,7 +42,7 @@ impl Service {
 
     pub fn view(&self, caller: &Caller) -> Result<View, Error> {
         let (world, now) = (self.worlds.last_known()?, self.clock.now());
-        Ok(View { actor: actor_of(Some(caller), &world, now)?, world, now })
+        Ok(View { actor: actor_of(caller, &world, now)?, world, now })
     }
 
     /// Plans an edit and commits it with its audit events, whole or not at all. `edit` runs again
@@ -52,7 +52,7 @@ impl Service {
         caller: &Caller,
         edit: impl Fn(&mut Plan) -> Result<T, Refusal>,
     ) -> Result<(T, View), Error> {
-        self.edit_as(Some(caller), edit).await
+        self.edit_as(|world, now| actor_of(caller, world, now), edit).await
     }
 
     /// Like [`Service::edit`], for someone on the server's host.
@@ -60,12 +60,12 @@ impl Service {
         &self,
         edit: impl Fn(&mut Plan) -> Result<T, Refusal>,
     ) -> Result<T, Error> {
-        Ok(self.edit_as(None, edit).await?.0)
+        Ok(self.edit_as(|_, _| Ok(Actor::Operator), edit).await?.0)
     }
 
-    async fn edit_as<T>(
+    pub(crate) async fn edit_as<T>(
         &self,
-        caller: Option<&Caller>,
+        actor_in: impl Fn(&World, Timestamp) -> Result<Actor, Error>,
         edit: impl Fn(&mut Plan) -> Result<T, Refusal>,
     ) -> Result<(T, View), Error> {
         within(EDIT_DEADLINE, async {
@@ -73,7 +73,7 @@ impl Service {
             let mut world = self.worlds.last_known()?;
             loop {
                 let now = self.clock.now();
-                let actor = actor_of(caller, &world, now)?;
+                let actor = actor_in(&world, now)?;
                 let mut plan = Plan::new(&world, actor.clone(), now);
                 let result = edit(&mut plan)?;
                 let Some(planned) = plan.finish() else {
@@ -132,6 +132,26 @@ impl Service {
         Ok(within(READ_DEADLINE, self.store.receipts(&reach, &query)).await?)
     }
 
+    /// Counts of the decisions at or below a scope, over the last `days`.
+    pub async fn activity(
+        &self,
+        view: &View,
+        path: &ScopePath,
+        days: i64,
+    ) -> Result<Activity, Error> {
+        view.scope(path)?;
+        // So that a quiet instance shows its very latest call.
+        within(READ_DEADLINE, self.store.tally(500)).await?;
+        Ok(within(READ_DEADLINE, self.store.activity(path, day_of(view.now) + 1 - days)).await?)
+    }
+
+    /// The number of a recent receipt, from which to search backwards.
+    pub async fn recent_receipt_number(&self) -> Result<i64, Error> {
+        Ok(within(READ_DEADLINE, self.store.activity(&ScopePath::instance(), i64::MAX))
+            .await?
+            .latest)
+    }
+
     pub async fn audit_events(
         &self,
         view: &View,
@@ -143,14 +163,15 @@ impl Service {
     }
 }
 
-fn actor_of(caller: Option<&Caller>, world: &World, now: Timestamp) -> Result<Actor, Error> {
-    let Some(caller) = caller else { return Ok(Actor::Operator) };
+fn actor_of(caller: &Caller, world: &World, now: Timestamp) -> Result<Actor, Error> {
     Ok(Actor::administering_with(caller.credential(world, now)?)?)
 }
 
 fn admin_token(plan: &mut Plan, username: &Username) -> Result<NewToken, Refusal> {
     match plan.world().account(username) {
-        Some(_) => plan.set_admin(username, true)?,
+        Some(_) => {
+            plan.set_admin(username, true).and_then(|()| plan.set_disabled(username, false))?
+        }
         None => drop(plan.create_user(username.as_str(), true)?),
     }
     let expires_at = Some(plan.now() + limits::TOKEN_LIFE);

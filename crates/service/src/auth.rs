@@ -8,6 +8,8 @@ use toolgate_domain::{Credential, Digest, Timestamp, World};
 use crate::{Error, Service};
 
 const PERSONAL_PREFIX: &str = "tgp_";
+/// A link's secret only signs a browser in, once.
+pub(crate) const LINK_PREFIX: &str = "tgl_";
 const AGENT_PREFIX: &str = "tga_";
 
 /// Someone who showed a token. Each use case checks it again against the world that it acts on.
@@ -53,5 +55,9 @@ impl Service {
 /// 256 random bits, so that a plain hash is enough to store it by.
 pub(crate) fn new_secret(for_agent: bool) -> String {
     let prefix = if for_agent { AGENT_PREFIX } else { PERSONAL_PREFIX };
+    secret_with(prefix)
+}
+
+pub(crate) fn secret_with(prefix: &str) -> String {
     format!("{prefix}{}", BASE64_URL_SAFE_NO_PAD.encode(rand::random::<[u8; 32]>()))
 }

@@ -9,6 +9,7 @@ mod error;
 mod mcp_tools;
 mod recorder;
 mod sessions;
+mod sign_in;
 mod view;
 
 use std::num::NonZeroU32;
@@ -28,6 +29,7 @@ pub use decisions::Decided;
 pub use error::Error;
 use recorder::Recorder;
 pub use sessions::{NewSession, SignedGrant};
+pub use sign_in::SingleSignOn;
 pub use toolgate_ports::{AuditQuery, Numbered, Page, ReceiptQuery};
 pub use view::View;
 
@@ -37,8 +39,11 @@ const POLL_INTERVAL: Duration = Duration::from_secs(1);
 
 const SWEEP_INTERVAL: Duration = Duration::from_secs(30);
 
-#[derive(Debug, Clone)]
+const TALLY_BATCH: usize = 5000;
+
+#[derive(Clone, Default)]
 pub struct Config {
+    pub single_sign_on: Option<SingleSignOn>,
     /// Requests a second for each credential.
     pub rate_limit: Option<NonZeroU32>,
     pub token_life: Duration,
@@ -99,6 +104,7 @@ impl Service {
         if self.serving.set(()).is_ok() {
             tokio::spawn(poll(Arc::downgrade(self)));
             tokio::spawn(sweep(Arc::downgrade(self)));
+            tokio::spawn(tally(Arc::downgrade(self)));
         }
     }
 
@@ -126,6 +132,17 @@ async fn sweep(service: std::sync::Weak<Service>) {
             error::within(SWEEP_INTERVAL, service.store.sweep(service.clock.now())).await
         {
             tracing::warn!(%error, "cannot erase what has expired");
+        }
+    }
+}
+
+async fn tally(service: std::sync::Weak<Service>) {
+    loop {
+        tokio::time::sleep(POLL_INTERVAL).await;
+        let Some(service) = service.upgrade() else { return };
+        // `poll` tells of an outage, and what is not counted now is counted after it.
+        while error::within(SWEEP_INTERVAL, service.store.tally(TALLY_BATCH)).await.unwrap_or(false)
+        {
         }
     }
 }

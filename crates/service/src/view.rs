@@ -32,6 +32,19 @@ impl View {
         self.world.readable(&self.actor, path)
     }
 
+    pub fn is_admin(&self) -> bool {
+        self.world.is_admin(&self.actor)
+    }
+
+    pub fn may_change(&self, path: &ScopePath) -> bool {
+        self.world.writable(&self.actor, path).is_ok()
+    }
+
+    /// The highest scopes whose policy the viewer may read.
+    pub fn readable_tops(&self) -> Vec<&ScopePath> {
+        self.world.tops(|path| self.scope(path).is_ok())
+    }
+
     pub fn policy(&self, path: &ScopePath) -> Result<Policy, Refusal> {
         self.scope(path).map(|_| self.world.policy(path, None))
     }
@@ -64,7 +77,7 @@ impl View {
             (Some(name), _) | (None, Actor::User(name)) => {
                 self.world.own_account(&self.actor, name)
             }
-            (None, Actor::Operator) => Err(Refusal::NotFound("user")),
+            (None, _) => Err(Refusal::NotFound("user")),
         }
     }
 

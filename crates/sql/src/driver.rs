@@ -25,6 +25,8 @@ pub struct Dialect {
     pub begin_snapshot: &'static str,
     /// Ends a `SELECT` so that no other writer changes its rows until the commit.
     pub lock_rows: &'static str,
+    /// Waits for the transactions that are adding to the record, if several can be at once.
+    pub await_appends: Option<&'static str>,
 }
 
 /// A database, behind pools that connect at first use.

@@ -1,6 +1,7 @@
 //! The store, written once in the SQL that PostgreSQL and SQLite share. An engine's crate
 //! supplies its pools, its migrations and a [`Dialect`].
 
+mod activity;
 mod connection;
 mod driver;
 mod load;
@@ -14,8 +15,8 @@ mod write;
 
 use async_trait::async_trait;
 use toolgate_domain::{
-    ApprovalRequest, AuditEvent, AuditReach, Planned, Receipt, Revision, SeenTool, Session,
-    Sighting, Timestamp, World,
+    Activity, ApprovalRequest, AuditEvent, AuditReach, Planned, Receipt, Revision, ScopePath,
+    SeenTool, Session, Sighting, Timestamp, World,
 };
 use toolgate_ports::{
     AuditQuery, Commit, Delta, Entry, Numbered, ReceiptQuery, RequestQuery, Store, StoreError,
@@ -95,6 +96,14 @@ impl Store for SqlStore {
 
     async fn seen_tools(&self, reach: &AuditReach) -> Result<Vec<SeenTool>> {
         sightings::seen(&mut self.open(Intent::Read).await?, reach).await
+    }
+
+    async fn tally(&self, most: usize) -> Result<bool> {
+        activity::tally(self, most as i64).await
+    }
+
+    async fn activity(&self, scope: &ScopePath, from_day: i64) -> Result<Activity> {
+        activity::read(&mut self.open(Intent::Snapshot).await?, scope, from_day).await
     }
 
     async fn sweep(&self, now: Timestamp) -> Result<()> {

@@ -14,7 +14,7 @@ type Reader = fn(&mut Row) -> Result<Change>;
 
 /// In an order where each row names only what is already loaded.
 const TABLES: [(&str, Reader); 8] = [
-    ("SELECT username, admin FROM users", user),
+    ("SELECT username, admin, disabled, subject FROM users", user),
     (
         "SELECT id, username, name, surface, scope, secret_hash, created_at, expires_at, revoked_at
          FROM tokens",
@@ -65,7 +65,12 @@ fn path(row: &mut Row) -> Result<ScopePath> {
 }
 
 fn user(row: &mut Row) -> Result<Change> {
-    let user = User { username: row.parsed().required()?, admin: row.flag().required()? };
+    let user = User {
+        username: row.parsed().required()?,
+        admin: row.flag().required()?,
+        disabled: row.flag().required()?,
+        subject: row.parsed()?,
+    };
     Ok(Change::PutUser { user })
 }
 

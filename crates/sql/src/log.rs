@@ -47,18 +47,24 @@ pub struct Search {
     conditions: Vec<&'static str>,
     values: Vec<Value>,
     limit: i64,
+    /// The bounds of the scope's subtree, unless it is the instance.
+    subtree: Option<Vec<Value>>,
 }
+
+/// With more rows than this in a subtree, its newest are found sooner by walking back through the table.
+const SORTED_ROWS: i64 = 20_000;
+const IN_SUBTREE: &str = "(scope = ? OR (scope > ? AND scope < ?))";
+/// The same, in a form for which no planner uses the index.
+const SCANNED_SUBTREE: &str = "(scope || '' = ? OR (scope || '' > ? AND scope || '' < ?))";
 
 impl Search {
     pub fn new(reach: &AuditReach, page: Page) -> Self {
         let (conditions, values) = (vec!["revision >= ?"], values![reach.since]);
-        let mut search = Self { conditions, values, limit: page.limit as i64 };
-        if !reach.scope.is_instance() {
-            let (low, high) = reach.scope.descendant_bounds();
-            search.conditions.push("(scope = ? OR (scope > ? AND scope < ?))");
-            search.values.extend(values![reach.scope.as_str(), low, high]);
-        }
-        search
+        let (low, high) = reach.scope.descendant_bounds();
+        let subtree =
+            (!reach.scope.is_instance()).then(|| values![reach.scope.as_str(), low, high]);
+        Self { conditions, values, limit: page.limit as i64, subtree }
+            .and("id >= ?", page.floor)
             .and("id < ?", page.below)
             .and("created_at >= ?", page.from)
             .and("created_at < ?", page.until)
@@ -84,7 +90,20 @@ impl Search {
         if self.values.iter().any(|v| matches!(v, Value::Text(Some(text)) if text.contains('\0'))) {
             return Ok(Vec::new());
         }
-        let conditions = self.conditions.join(" AND ");
+        let mut within = String::new();
+        if let Some(bounds) = self.subtree {
+            let ids = format!("SELECT id FROM {table} WHERE {IN_SUBTREE}");
+            let count = format!("SELECT COUNT(*) FROM ({ids} LIMIT {SORTED_ROWS}) AS found");
+            let is_large =
+                db.all(&count, bounds.clone(), |row| row.integer()).await? == [Some(SORTED_ROWS)];
+            within = if is_large {
+                format!("AND {SCANNED_SUBTREE}")
+            } else {
+                format!("AND id IN ({ids})")
+            };
+            self.values.extend(bounds);
+        }
+        let conditions = format!("{} {within}", self.conditions.join(" AND "));
         let sql = format!(
             "SELECT id, {columns} FROM {table} WHERE {conditions} ORDER BY id DESC LIMIT ?"
         );

@@ -4,7 +4,7 @@ use toolgate_domain::{Change, Credential, Planned, ScopePath, Settings, ToolAppr
 use toolgate_ports::Commit;
 
 use crate::connection::{Connection, Value, group_names, to_json, values};
-use crate::{Result, log, rules};
+use crate::{Result, activity, log, rules};
 
 /// How far a replica can fall behind, in commits, and still catch up without a reload.
 const RECENT_COMMITS: i64 = 10_000;
@@ -58,6 +58,7 @@ async fn apply(db: &mut Connection, change: &Change) -> Result<()> {
             ],
         ),
         Change::DeleteScope { path } => {
+            activity::forget(db, path).await?;
             ("DELETE FROM scopes WHERE path = ?", values![path.as_str()])
         }
         Change::SetSettings { path, settings } => set_settings(path, settings),
@@ -83,9 +84,10 @@ async fn apply(db: &mut Connection, change: &Change) -> Result<()> {
             values![path.as_str(), name.as_str()],
         ),
         Change::PutUser { user } => (
-            "INSERT INTO users (username, admin) VALUES (?, ?)
-             ON CONFLICT (username) DO UPDATE SET admin = excluded.admin",
-            values![user.username.as_str(), user.admin],
+            "INSERT INTO users (username, admin, disabled, subject) VALUES (?, ?, ?, ?)
+             ON CONFLICT (username) DO UPDATE SET admin = excluded.admin,
+                 disabled = excluded.disabled, subject = excluded.subject",
+            values![user.username.as_str(), user.admin, user.disabled, user.subject.clone()],
         ),
         Change::SetMember { path, username, role: Some(role) } => (
             "INSERT INTO members (scope_id, username, role)
@@ -99,6 +101,9 @@ async fn apply(db: &mut Connection, change: &Change) -> Result<()> {
             values![path.as_str(), username.as_str()],
         ),
         Change::PutCredential { credential } => put_credential(credential),
+        Change::DeleteCredential { credential } => {
+            ("DELETE FROM tokens WHERE id = ?", values![credential.id.to_string()])
+        }
     };
     db.execute(sql, values).await
 }

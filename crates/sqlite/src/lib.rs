@@ -17,6 +17,7 @@ const DIALECT: Dialect = Dialect {
     begin_write: "BEGIN IMMEDIATE",
     begin_snapshot: "BEGIN",
     lock_rows: "",
+    await_appends: None,
 };
 
 /// The store in `file`, which [`Store::prepare`] creates if it is missing.

@@ -5,10 +5,12 @@ mod people;
 mod rules;
 mod scopes;
 mod settings;
+mod sign_on;
 
 pub use document::Overwrite;
 pub use people::TokenRequest;
 pub use rules::AccessEdit;
+pub use sign_on::{Identity, RoleMapping};
 
 use crate::{Actor, AuditEvent, Change, Refusal, ScopePath, Timestamp, World};
 

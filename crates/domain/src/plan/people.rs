@@ -6,8 +6,8 @@ use uuid::Uuid;
 use super::Plan;
 use crate::authority::NO_SCOPE;
 use crate::{
-    Actor, AgentGrant, Change, Credential, Digest, Refusal, Role, ScopeKind, ScopePath, Surface,
-    Timestamp, User, Username, check_text, limits,
+    Account, Actor, AgentGrant, Change, Credential, Digest, Refusal, Role, ScopeKind, ScopePath,
+    Surface, Timestamp, User, Username, check_text, limits,
 };
 
 #[derive(Debug, Clone)]
@@ -26,20 +26,49 @@ impl Plan {
         if self.world.account(&username).is_some() {
             return Err(Refusal::Value(format!("the user {username} already exists")));
         }
-        self.push(Change::PutUser { user: User { username: username.clone(), admin } })?;
+        self.push(Change::PutUser {
+            user: User { username: username.clone(), admin, disabled: false, subject: None },
+        })?;
         Ok(username)
     }
 
     pub fn set_admin(&mut self, username: &Username, admin: bool) -> Result<(), Refusal> {
         self.world.require_admin(&self.actor, "appoint admins")?;
         let user = User { admin, ..self.world.own_account(&self.actor, username)?.user.clone() };
-        self.push(Change::PutUser { user })?;
-        if !self.world.accounts().any(|account| account.user.admin) {
+        self.put_user(user)
+    }
+
+    /// Disabling a user revokes all their credentials, and enabling them again brings none back.
+    pub fn set_disabled(&mut self, username: &Username, disabled: bool) -> Result<(), Refusal> {
+        self.world.require_admin(&self.actor, "disable users")?;
+        let account = self.world.own_account(&self.actor, username)?.clone();
+        for credential in account.credentials.values().filter(|_| disabled) {
+            if credential.is_live(self.now) {
+                self.revoke(credential)?;
+            }
+        }
+        self.put_user(User { disabled, ..account.user })
+    }
+
+    pub(super) fn put_user(&mut self, user: User) -> Result<(), Refusal> {
+        let is_active_admin = |user: &User| user.admin && !user.disabled;
+        let was_one = self
+            .world
+            .account(&user.username)
+            .is_some_and(|account| is_active_admin(&account.user));
+        let mut others =
+            self.world.accounts().filter(|account| account.user.username != user.username);
+        if was_one
+            && !is_active_admin(&user)
+            && !others.any(|account| is_active_admin(&account.user))
+        {
             return Err(Refusal::Value(format!(
-                "{username} is the only admin; appoint another first"
+                "{} is the only admin; appoint another first",
+                user.username
             )));
         }
-        Ok(())
+        drop(others);
+        self.push(Change::PutUser { user })
     }
 
     /// Gives a user a role in a scope, or with no role removes them from it.
@@ -88,7 +117,22 @@ impl Plan {
                 return Err(NO_SCOPE);
             }
         }
-        let held = &self.world.own_account(&self.actor, &username)?.credentials;
+        let Account { user, credentials: held, .. } =
+            self.world.own_account(&self.actor, &username)?.clone();
+        if user.disabled {
+            return Err(Refusal::Value(format!(
+                "{username} is disabled; an admin can enable them"
+            )));
+        } else if self.world.credential(&secret_hash).is_some() {
+            return Err(Refusal::Value("this sign-in has been used; start it again".into()));
+        }
+        for credential in held.values().cloned() {
+            if credential.revoked_at.unwrap_or(credential.expires_at) + limits::ENDED_TOKEN_KEPT
+                < self.now
+            {
+                self.push(Change::DeleteCredential { credential })?;
+            }
+        }
         if held.values().filter(|held| held.is_live(self.now)).count()
             >= limits::LIVE_TOKENS_PER_USER
         {

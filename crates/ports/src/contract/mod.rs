@@ -29,6 +29,7 @@ macro_rules! store_contract {
             one_of_racing_session_writes_wins
                 receipts_are_kept_once_and_filter_and_page
                 approval_requests_last_until_answered_or_expired
+                racing_tallies_count_each_receipt_once
                 sightings_are_merged_and_bounded_for_each_user
         }
     };

@@ -1,8 +1,8 @@
 use futures_util::future::join_all;
 use toolgate_domain::{
     Approval, ApprovalRequest, Approvals, Approved, AuditReach, Basis, Call, ClientRequest,
-    Definition, GroupSet, Mode, PrivilegeGroup, Receipt, Session, Sighting, Surface, Verdict,
-    World, limits,
+    Definition, GroupSet, Mode, Outcome, PrivilegeGroup, Receipt, Session, Sighting, Surface,
+    Verdict, World, day_of, limits,
 };
 use uuid::Uuid;
 
@@ -201,4 +201,22 @@ pub async fn sightings_are_merged_and_bounded_for_each_user(store: &dyn Store) {
     let all = seen("acme").await;
     assert_eq!((all.len(), all.last().unwrap().reporters), (limits::SIGHTINGS_PER_USER + 1, 1));
     assert_eq!(all[0].definition, flood.last().unwrap().definition);
+}
+
+pub async fn racing_tallies_count_each_receipt_once(store: &dyn Store) {
+    let write = async |n: usize| {
+        let receipts = ["run_command", "get_issue"].map(|tool| receipt(&session(), tool)).into();
+        store.record(&[Entry { receipts, ..next(&session(), Mode::Auto) }]).await.unwrap();
+        store.tally(1 + n % 7).await.unwrap();
+    };
+    join_all((0..40).map(write)).await;
+    while store.tally(9).await.unwrap() {}
+    let yesterday = day_of(SystemClock.now()) - 1;
+    for scope in ["/", "acme", "acme/api"] {
+        let activity = store.activity(&path(scope), yesterday).await.unwrap();
+        assert_eq!(activity.days.iter().map(|(.., calls)| calls).sum::<i64>(), 80);
+        assert_eq!(activity.top, [(Outcome::Ask, "run_command: ls, wc".into(), 40)]);
+    }
+    assert_eq!(store.activity(&path("acme/web"), yesterday).await.unwrap().days, []);
+    assert_eq!(store.activity(&path("acme"), yesterday + 2).await.unwrap().top, []);
 }

@@ -83,6 +83,7 @@ impl Cluster {
             expect_receipts receipts(reach, query);
             expect_approval_requests approval_requests(query);
             expect_sweep sweep(now);
+            expect_tally tally(most);
         }
         let mut signer = MockSigner::new();
         signer.expect_sign().returning(|_| Ok("signed".into()));
@@ -91,11 +92,7 @@ impl Cluster {
         clock
             .expect_now()
             .returning(move || start + Duration::from_secs(seconds.load(Ordering::Relaxed)));
-        let config = Config {
-            rate_limit: None,
-            token_life: Duration::from_secs(900),
-            public_url: String::new(),
-        };
+        let config = Config { token_life: Duration::from_secs(900), ..Config::default() };
         let sealer = Arc::new(toolgate_seal::KeySealer::new(&"ab".repeat(32)).unwrap());
         Service::new(Arc::new(store), Arc::new(signer), sealer, Arc::new(clock), &config)
     }

@@ -1,0 +1,100 @@
+//! Counts of receipts, kept off the path of requests.
+
+use toolgate_domain::{Activity, CountKey, ScopePath};
+
+use crate::connection::{Connection, Intent, Required, Row, values};
+use crate::{Result, SqlStore, receipts};
+
+async fn one(db: &mut Connection, sql: &str) -> Result<i64> {
+    db.all(sql, values![], |row| row.integer().required())
+        .await
+        .map(|mut rows| rows.pop())
+        .required()
+}
+
+const COUNTED: &str = "SELECT counted_through FROM tally";
+const NEWEST: &str = "SELECT COALESCE(MAX(id), 0) FROM receipts";
+
+pub async fn tally(store: &SqlStore, most: i64) -> Result<bool> {
+    let mut db = store.open(Intent::Read).await?;
+    let (counted, mut newest) = (one(&mut db, COUNTED).await?, one(&mut db, NEWEST).await?);
+    if newest <= counted {
+        return Ok(false);
+    }
+    // Numbers are drawn before their transactions commit, so a lower one may still be on its way.
+    if let Some(await_appends) = db.dialect.await_appends {
+        let mut waiting = store.open(Intent::Write).await?;
+        waiting.execute(await_appends, values![]).await?;
+        newest = one(&mut waiting, NEWEST).await?;
+        waiting.commit().await?;
+    }
+    let through = newest.min(counted + most);
+    let counts: Vec<_> =
+        toolgate_domain::tally(receipts::between(&mut db, counted, through).await?.iter())
+            .into_iter()
+            .collect();
+    drop(db);
+
+    let mut db = store.open(Intent::Write).await?;
+    let claim = "UPDATE tally SET counted_through = ? WHERE counted_through = ? RETURNING id";
+    if db.all(claim, values![through, counted], |_| Ok(())).await?.is_empty() {
+        return Ok(false);
+    }
+    let statement = [
+        "INSERT INTO receipt_counts (scope, is_total, day, outcome, subject, calls) VALUES",
+        "(?, ?, ?, ?, ?, ?)",
+        "ON CONFLICT (scope, is_total, day, outcome, subject) DO UPDATE SET calls = receipt_counts.calls + excluded.calls",
+    ];
+    db.insert(statement, &counts, |(CountKey { scope, day, outcome, subject }, calls)| {
+        Ok(values![
+            scope.as_str(),
+            subject.is_empty(),
+            *day,
+            outcome.as_str(),
+            subject.as_str(),
+            *calls
+        ])
+    })
+    .await?;
+    db.commit().await.map(|()| through < newest)
+}
+
+pub async fn read(db: &mut Connection, scope: &ScopePath, from_day: i64) -> Result<Activity> {
+    const ROWS: &str = "FROM receipt_counts WHERE scope = ? AND is_total = ? AND day >= ?";
+    let day = |row: &mut Row| {
+        Ok((row.integer().required()?, row.parsed().required()?, row.integer().required()?))
+    };
+    let mut days = db
+        .all(
+            &format!("SELECT day, outcome, calls {ROWS}"),
+            values![scope.as_str(), true, from_day],
+            day,
+        )
+        .await?;
+    days.sort_unstable();
+    let sql = format!(
+        "SELECT outcome, subject, total FROM (
+             SELECT outcome, subject, CAST(SUM(calls) AS BIGINT) AS total,
+                    ROW_NUMBER() OVER (PARTITION BY outcome ORDER BY SUM(calls) DESC, subject) AS place
+             {ROWS} GROUP BY outcome, subject
+         ) AS ranked WHERE place <= ? ORDER BY place"
+    );
+    let subject = |row: &mut Row| {
+        Ok((row.parsed().required()?, row.parsed().required()?, row.integer().required()?))
+    };
+    let mut top = db
+        .all(&sql, values![scope.as_str(), false, from_day, Activity::TOP as i64], subject)
+        .await?;
+    top.sort_by_key(|(outcome, ..)| *outcome);
+    Ok(Activity { days, top, latest: one(db, COUNTED).await? })
+}
+
+/// A later scope of the same name starts from nothing.
+pub async fn forget(db: &mut Connection, scope: &ScopePath) -> Result<()> {
+    let (low, high) = scope.descendant_bounds();
+    db.execute(
+        "DELETE FROM receipt_counts WHERE scope = ? OR (scope > ? AND scope < ?)",
+        values![scope.as_str(), low, high],
+    )
+    .await
+}
