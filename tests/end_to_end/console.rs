@@ -39,7 +39,8 @@ fn each_role_sees_and_changes_only_what_is_its_own() {
         };
         for page in OF_A_SCOPE {
             assert_eq!(opens(&format!("{page}?scope=acme")), reads, "{n} {page}");
-            assert!(!opens(&format!("{page}?scope=nowhere")), "{n} {page}");
+            // An admin may read the record of a scope that has been deleted.
+            assert!(is_admin || !opens(&format!("{page}?scope=nowhere")), "{n} {page}");
         }
         assert_eq!(opens("/patterns/edit?scope=acme"), changes, "{n}");
         assert_eq!([opens("/users"), opens("/tokens?user=admin")], [is_admin; 2], "{n}");

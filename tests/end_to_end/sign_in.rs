@@ -61,7 +61,7 @@ fn the_hosts_link_signs_in_once() {
     let nobody = Browser::signed_out(&server);
     let page = nobody.get(link);
     assert_eq!(Browser::signed_in(&server, page.field("token")).get("/users").status, 200);
-    assert_eq!(load(nobody.form("/sign-in", &[("token", page.field("token"))])).status, 401);
+    assert_eq!(load(nobody.form("/sign-in", &[("token", page.field("token"))])).status, 403);
 }
 
 #[test]
@@ -90,7 +90,7 @@ fn a_laptop_enrols_through_the_browser_until_its_user_is_disabled() {
         assert!(command.wait().unwrap().success(), "{:?}", lines.collect::<Vec<_>>());
     };
     confirmed(&["login", "--url", &server.url, "--scope", "acme"]);
-    confirmed(&["approve"]);
+    confirmed(&["approvals"]);
     let saved = std::fs::read_to_string(home.file(".config/toolgate/login.json")).unwrap();
     let agent = saved.split('"').find(|text| text.starts_with("tga_")).unwrap();
     assert!(!saved.contains("tgp_"));

@@ -8,8 +8,9 @@ import sys
 import time
 
 import pytest
-from conftest import BIN
 from playwright.sync_api import expect, sync_playwright
+
+from conftest import BIN
 
 POLICY = """
 scope = "acme"
@@ -68,7 +69,7 @@ def test_what_is_inherited_is_locked(desk, page):
 
     page.goto(f"{desk.url}/rules?scope=acme/team&search=create_issue")
     choices = page.get_by_label("create_issue on local", exact=True)
-    expect(choices.locator("option:checked")).to_have_text("Inherited: ask (acme)")
+    expect(choices.locator("option:checked")).to_have_text("Ask, from acme")
     expect(choices.locator("option[disabled]")).to_have_text(["Allow", "Ask unless auto"])
 
     page.get_by_role("link", name="Settings").click()
@@ -98,7 +99,7 @@ def test_verdicts_and_errors_come_as_you_type(desk, page):
     desk.start(POLICY)
     visit(page, desk, "/patterns?scope=acme")
     page.get_by_label("Try a command").fill("make deploy && git push")
-    expect(page.locator(".parts li")).to_contain_text(["make deploy", "Open a merge request."])
+    expect(page.locator(".parts li")).to_contain_text(["needs approval", "denied by the rule"])
     page.get_by_role("link", name="New rule").click()
     page.get_by_label("Patterns or names").fill("git 'log")
     expect(page.locator("#faults")).to_contain_text("quote")

@@ -1,11 +1,10 @@
 // @ts-check
 // Conveniences only. Every check is made on the server.
-"use strict";
 
 /** @param {HTMLFormElement} form @param {string} url @param {HTMLElement | null} [button] */
 function post(form, url, button) {
   const body = new URLSearchParams();
-  new FormData(form, button).forEach((value, name) => body.append(name, String(value)));
+  for (const [name, value] of new FormData(form, button)) body.append(name, String(value));
   return fetch(url, { method: "POST", body });
 }
 
@@ -55,7 +54,11 @@ for (const holder of document.querySelectorAll("[data-live]")) {
     if (turn === latest) output.replaceChildren(...(page.getElementById("problem") ?? page.body).childNodes);
   };
   form.addEventListener("input", update);
-  if (holder === form) form.addEventListener("submit", (event) => (event.preventDefault(), update()));
+  if (holder !== form) continue;
+  form.addEventListener("submit", (event) => {
+    event.preventDefault();
+    update();
+  });
 }
 
 function showListsOfKind() {

@@ -18,7 +18,7 @@ fn gist(call: &Call) -> String {
 }
 
 fn origin(PendingCall { request, agent, .. }: &PendingCall) -> Markup {
-    html! { (shown(agent.as_deref().unwrap_or("An agent"))) " in " (request.scope) ", " (time(request.created_at)) }
+    html! { (shown(agent.as_deref().unwrap_or("Your agent"))) " in " (request.scope) ", " (time(request.created_at)) }
 }
 
 pub async fn inbox(visit: Visit) -> Page {
@@ -65,7 +65,7 @@ pub async fn page(visit: Visit, Path(id): Path<String>) -> Page {
             @for (name, value) in call.arguments.as_object().unwrap_or(&whole) { h3 { (shown(name)) } pre { (shown(&text(value))) } }
             @if let Some(cwd) = &call.cwd { h3 { "Working directory" } pre { (shown(cwd)) } }
             p.notice.warn { (with_code(&decision.reason)) }
-            small { "From " (origin(&waiting)) ". It expires at " (time(request.expires_at)) "." }
+            small { (origin(&waiting)) ". It expires at " (time(request.expires_at)) "." }
         }
         (visit.form("buttons answers", html! {
             @if decision.verdict != Verdict::Deny { (answer("once", "Approve once", "primary")) (answer("session", "Approve for this session", "")) }

@@ -47,7 +47,7 @@ fn document(title: &str, class: &str, body: Markup) -> Html<String> {
                 title { (title) " · Toolgate" }
                 link rel="icon" href="/assets/logo.svg";
                 link rel="stylesheet" href="/assets/console.css";
-                script defer src="/assets/console.js" {}
+                script type="module" src="/assets/console.js" {}
             }
             body class=(class) { (body) }
         }

@@ -115,7 +115,7 @@ fn without_own(
         (Some(_), _, Some(above)) => format!("Unset (inherits {})", words(above.access)),
         (Some(_), ..) => "Unset".into(),
         (None, Some(rule), _) if rule.holder.scope() != Some(scope) => {
-            format!("Inherited: {} ({})", words(seen.access), rule.holder)
+            format!("{}, from {}", access_name(seen.access), rule.holder)
         }
         (None, Some(rule), _) if rule.rule.target.tool().is_none() => {
             format!("By {}: {}", rule.rule.target, words(seen.access))

@@ -21,7 +21,7 @@ pub async fn page(visit: Visit) -> Page {
             tr {
                 td { a href=(link(if kind == ScopeKind::Group { "/scopes" } else { "/rules" }, &[("scope", path.as_str())])) { (path) } }
                 td { span.tag { (kind) } }
-                td { (count(layer.rules.len() as i64)) }
+                td data-label="Own rules" { (count(layer.rules.len() as i64)) }
                 td.actions { @if may_change { (visit.action("Delete", &[("remove", path.as_str()), ("kind", kind.as_str())], Some(&question))) } }
             }
         }

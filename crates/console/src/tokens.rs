@@ -19,8 +19,8 @@ pub async fn page(visit: Visit) -> Page {
             tr {
                 td { (shown(&token.name)) }
                 td { span.tag { @match &token.agent { Some(grant) => { (grant.surface) " agent" }, None => "personal" } } @if let Some(scope) = token.agent.as_ref().and_then(|grant| grant.scope.as_ref()) { small { "Only in " (scope) } } }
-                td.muted { (time(token.created_at)) }
-                td.muted { (time(token.expires_at)) }
+                td.muted data-label="Made" { (time(token.created_at)) }
+                td.muted data-label="Ends" { (time(token.expires_at)) }
                 td.actions { (visit.action("Revoke", &[("revoke", &token.id.to_string())], Some("Revoke this token? Whatever uses it stops working."))) }
             }
         }

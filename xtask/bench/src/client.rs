@@ -42,10 +42,23 @@ impl Connection {
             .header("host", "localhost")
             .header("authorization", format!("Bearer {}", post.token))
             .body(Full::new(post.body.clone()))?;
+        self.exchange(request, post.expect).await
+    }
+
+    /// A page of the console.
+    pub async fn visit(&mut self, route: &str, token: &str, expect: &str) -> Result<Bytes> {
+        let request = Request::get(route)
+            .header("host", "localhost")
+            .header("cookie", format!("toolgate={token}"));
+        self.exchange(request.body(Full::default())?, expect).await
+    }
+
+    async fn exchange(&mut self, request: Request<Full<Bytes>>, expect: &str) -> Result<Bytes> {
+        let route = request.uri().clone();
         self.0.ready().await?;
         let body = self.0.send_request(request).await?.into_body().collect().await?.to_bytes();
         let text = str::from_utf8(&body)?;
-        ensure!(text.contains(post.expect), "{} answered {text}", post.route);
+        ensure!(text.contains(expect), "{route} answered {text}");
         Ok(body)
     }
 }

@@ -1,6 +1,7 @@
 //! Benchmarks. Each prints a Markdown table; `docs/performance.md` gives the method.
 
 mod client;
+mod console;
 mod decisions;
 mod hook;
 mod mcp;
@@ -15,7 +16,7 @@ use anyhow::{Result, ensure};
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-const NAMES: [&str; 4] = ["rules", "decisions", "hook", "mcp"];
+const NAMES: [&str; 5] = ["rules", "decisions", "hook", "mcp", "console"];
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
@@ -30,6 +31,9 @@ async fn main() -> Result<()> {
     }
     if wanted("mcp") {
         mcp::run().await?;
+    }
+    if wanted("console") {
+        console::run().await?;
     }
     if wanted("decisions") {
         decisions::run().await?;

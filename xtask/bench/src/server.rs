@@ -21,7 +21,7 @@ pub fn folder_on_disk() -> Result<TempDir> {
 pub struct Server {
     pub address: String,
     process: Child,
-    _folder: TempDir,
+    pub folder: TempDir,
 }
 
 impl Server {
@@ -51,7 +51,7 @@ impl Server {
         BufReader::new(process.stdout.take().context("no output")?).read_line(&mut banner)?;
         let (_, address) =
             banner.trim().split_once("http://").context("the server did not start")?;
-        Ok(Self { address: address.into(), process, _folder: folder })
+        Ok(Self { address: address.into(), process, folder })
     }
 }
 
