@@ -3,7 +3,10 @@ use serde_json::json;
 use crate::browser::Browser;
 use crate::server::{Server, outcome, shell};
 
-const OF_A_SCOPE: [&str; 11] = [
+const OF_A_SCOPE: [&str; 14] = [
+    "/history",
+    "/presets",
+    "/presets/review",
     "/activity",
     "/rules",
     "/patterns",
@@ -38,9 +41,12 @@ fn each_role_sees_and_changes_only_what_is_its_own() {
             other => panic!("{n} {path}: {other}"),
         };
         for page in OF_A_SCOPE {
-            assert_eq!(opens(&format!("{page}?scope=acme")), reads, "{n} {page}");
+            assert_eq!(opens(&format!("{page}?scope=acme&preset=starter")), reads, "{n} {page}");
             // An admin may read the record of a scope that has been deleted.
-            assert!(is_admin || !opens(&format!("{page}?scope=nowhere")), "{n} {page}");
+            assert!(
+                is_admin || !opens(&format!("{page}?scope=nowhere&preset=starter")),
+                "{n} {page}"
+            );
         }
         assert_eq!(opens("/patterns/edit?scope=acme"), changes, "{n}");
         assert_eq!([opens("/users"), opens("/tokens?user=admin")], [is_admin; 2], "{n}");
@@ -118,6 +124,7 @@ fn markup_stays_text_and_hidden_characters_show() {
         "/receipts?scope=acme",
         "/audit?scope=acme",
         "/activity?scope=acme",
+        "/history?scope=acme",
         "/tokens",
         "/approvals",
         &request,

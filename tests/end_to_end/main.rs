@@ -17,6 +17,8 @@ mod mcp_client;
 mod mcp_faults;
 mod mcp_peers;
 mod permissions;
+mod policy_tools;
+mod rollout;
 mod server;
 mod sessions;
 mod sign_in;

@@ -9,7 +9,7 @@ const ARROWS: &[(&str, &[&str])] = &[
     ("domain", &["matcher"]),
     ("seal", &["ports"]),
     ("oidc", &["domain", "ports"]),
-    ("console", &["domain", "service", "http"]),
+    ("console", &["domain", "service", "http", "policy-file"]),
     ("enforcer", &["domain"]),
     ("client", &["domain", "enforcer"]),
     ("hook", &["domain", "enforcer", "client"]),
@@ -23,7 +23,7 @@ const ARROWS: &[(&str, &[&str])] = &[
     ("postgres", &["ports", "sql"]),
     ("jwt", &["domain", "ports"]),
     ("http", &["domain", "service"]),
-    ("rest", &["domain", "service", "http"]),
+    ("rest", &["domain", "service", "http", "policy-file"]),
     ("graphql", &["domain", "service", "http"]),
     ("policy-file", &["domain"]),
 ];

@@ -28,6 +28,10 @@ pub struct AdminToken {
     /// Make no token; print a link that signs one browser in to the console at this URL
     #[arg(long, value_name = "URL", num_args = 0..=1, default_missing_value = "http://127.0.0.1:8484", conflicts_with = "revoke_others", value_parser = crate::serve::origin)]
     link: Option<String>,
+
+    /// Print the token or link as JSON
+    #[arg(long)]
+    json: bool,
 }
 
 impl AdminToken {
@@ -55,8 +59,14 @@ impl AdminToken {
         )?;
         storage::load(&service, &location).await?;
 
+        let print = |key: &str, text: &str| {
+            println!(
+                "{}",
+                if self.json { serde_json::json!({ key: text }).to_string() } else { text.into() }
+            )
+        };
         if self.link.is_some() {
-            println!("{}", service.make_sign_in_link(&self.username).await?);
+            print("link", &service.make_sign_in_link(&self.username).await?);
             service.close().await;
             return Ok(());
         }
@@ -66,7 +76,7 @@ impl AdminToken {
         service.close().await;
         draft.replace(&file, &format!("{}\n", token.secret))?;
         eprintln!("Made a token for {} and wrote it to {}.", self.username, file.display());
-        println!("{}", token.secret);
+        print("token", &token.secret);
         Ok(())
     }
 }

@@ -25,6 +25,13 @@ enum Command {
     AdminToken(admin_token::AdminToken),
     #[command(flatten)]
     Client(toolgate_cli::Command),
+    /// Print a script that completes these commands in a shell
+    #[command(
+        after_help = "Example:\n  toolgate completions bash > ~/.local/share/bash-completion/completions/toolgate"
+    )]
+    Completions {
+        shell: clap_complete::Shell,
+    },
 }
 
 pub fn main() -> ExitCode {
@@ -32,11 +39,24 @@ pub fn main() -> ExitCode {
         Command::Serve(serve) => block_on(serve.run()),
         Command::AdminToken(admin_token) => block_on(admin_token.run()),
         Command::Client(command) => command.run(),
+        Command::Completions { shell } => completions(shell),
     };
     outcome.unwrap_or_else(|error| {
         eprintln!("error: {error:#}");
         ExitCode::from(if error.is::<toolgate_policy_file::Error>() { 2 } else { 1 })
     })
+}
+
+fn completions(shell: clap_complete::Shell) -> anyhow::Result<ExitCode> {
+    let mut script = Vec::new();
+    clap_complete::generate(
+        shell,
+        &mut <Arguments as clap::CommandFactory>::command(),
+        "toolgate",
+        &mut script,
+    );
+    std::io::Write::write_all(&mut std::io::stdout(), &script)?;
+    Ok(ExitCode::SUCCESS)
 }
 
 fn block_on(work: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<ExitCode> {

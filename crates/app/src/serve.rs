@@ -1,4 +1,3 @@
-use std::cell::Cell;
 use std::io::{IsTerminal, Write};
 use std::net::SocketAddr;
 use std::num::NonZeroU32;
@@ -8,7 +7,7 @@ use std::time::Duration;
 use anyhow::Context;
 use tokio::net::TcpListener;
 use toolgate_domain::{Claims, Overwrite, ScopePath};
-use toolgate_policy_file::{Fault, PolicyFile};
+use toolgate_policy_file::PolicyFile;
 use toolgate_service::{Config, Error, Service};
 
 use crate::admin_token;
@@ -121,18 +120,12 @@ impl Serve {
     /// Applies all the files in one commit, or none.
     async fn apply(&self, service: &Service, files: Vec<PolicyFile>) -> anyhow::Result<()> {
         let overwrite = if self.overwrite_edits { Overwrite::Allow } else { Overwrite::Refuse };
-        let current = Cell::new("");
         let applied = service.edit_as_operator(|plan| {
-            files.iter().try_for_each(|file| {
-                current.set(&file.name);
-                plan.apply_changed_document(&file.document, overwrite)
-            })
+            files.iter().try_for_each(|file| plan.apply_changed_document(&file.document, overwrite))
         });
         match applied.await {
             Err(Error::Refused(refusal)) => {
-                let fault =
-                    Fault { file: current.get().into(), line: None, message: refusal.to_string() };
-                Err(toolgate_policy_file::Error(vec![fault]).into())
+                Err(toolgate_policy_file::Error::located(refusal.to_string()).into())
             }
             other => other.context("cannot apply the policy files"),
         }

@@ -2,7 +2,9 @@
 
 mod approvals;
 mod check;
+mod claude;
 mod doctor;
+mod history;
 mod hook_settings;
 mod install;
 mod login;
@@ -10,7 +12,10 @@ mod managed;
 mod mcp;
 mod offline;
 mod person;
+mod plan;
 mod preset;
+mod remote;
+mod replay;
 mod style;
 mod test;
 mod tools;
@@ -25,6 +30,11 @@ macro_rules! say {
 }
 pub(crate) use say;
 
+fn print_file(file: &toolgate_policy_file::FileText, as_json: bool) -> anyhow::Result<ExitCode> {
+    say!("{}", if as_json { serde_json::to_string(file)? } else { file.text.trim_end().into() });
+    Ok(ExitCode::SUCCESS)
+}
+
 fn status(is_good: bool) -> ExitCode {
     if is_good { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
@@ -33,7 +43,18 @@ fn status(is_good: bool) -> ExitCode {
 pub enum Command {
     Check(check::Check),
     Test(test::Test),
+    Plan(plan::Plan),
+    Apply(plan::Apply),
+    Export(history::Export),
+    History(history::History),
+    Rollback(history::Rollback),
+    Replay(replay::Replay),
+    Report(replay::Report),
+    Erase(replay::Erase),
+    Import(claude::Import),
+    Backstop(claude::Backstop),
     Preset(preset::Preset),
+    Schema(preset::Schema),
     Login(login::Login),
     Logout(login::Logout),
     Install(install::Install),
@@ -49,7 +70,18 @@ impl Command {
         let outcome = match self {
             Self::Check(command) => command.run(),
             Self::Test(command) => command.run(),
+            Self::Plan(command) => command.run(),
+            Self::Apply(command) => command.run(),
+            Self::Export(command) => command.run(),
+            Self::History(command) => command.run(),
+            Self::Rollback(command) => command.run(),
+            Self::Replay(command) => command.run(),
+            Self::Report(command) => command.run(),
+            Self::Erase(command) => command.run(),
+            Self::Import(command) => command.run(),
+            Self::Backstop(command) => command.run(),
             Self::Preset(command) => command.run(),
+            Self::Schema(command) => command.run(),
             Self::Login(command) => command.run(),
             Self::Logout(command) => command.run(),
             Self::Install(command) => command.run(),

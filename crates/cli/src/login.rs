@@ -113,7 +113,11 @@ fn agent_token(api: &Api) -> Result<String> {
 /// Installed hooks then refuse every call. The token stays valid until it is revoked or expires.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  toolgate logout")]
-pub struct Logout;
+pub struct Logout {
+    /// Print the outcome as JSON
+    #[arg(long)]
+    json: bool,
+}
 
 impl Logout {
     pub fn run(self) -> Result<ExitCode> {
@@ -122,9 +126,8 @@ impl Logout {
             std::fs::remove_file(&file)
                 .with_context(|| format!("cannot remove {}", file.display()))?;
         }
-        say!(
-            "No login is saved. Installed hooks refuse every call until you log in or uninstall them."
-        );
+        let words = "No login is saved. Installed hooks refuse every call until you log in or uninstall them.";
+        say!("{}", if self.json { r#"{"logged_in":false}"# } else { words });
         Ok(ExitCode::SUCCESS)
     }
 }

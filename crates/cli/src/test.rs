@@ -16,7 +16,7 @@ use crate::{offline, say, status};
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  toolgate test acme.toml acme-payments.toml")]
 pub struct Test {
-    /// Policy files
+    /// Policy files, or folders of them
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
 
@@ -29,8 +29,10 @@ impl Test {
     pub fn run(self) -> Result<ExitCode> {
         let files = PolicyFile::read_all(&self.files)?;
         let (mut passed, mut failures) = (0, Vec::new());
-        for file in files.iter().filter(|file| !file.tests.is_empty()) {
+        let mut warnings = Vec::new();
+        for file in &files {
             let policy = offline::policy(&files, Some(&file.document.scope))?;
+            warnings.extend(file.document.warnings(&policy, chrono::Utc::now()));
             for (case, call) in
                 file.tests.iter().flat_map(|case| case.calls.iter().map(move |call| (case, call)))
             {
@@ -61,8 +63,13 @@ impl Test {
                 failures.push(json!({ "file": file.name, "line": case.line, "call": call, "expected": expected, "got": got }));
             }
         }
+        if !self.json && !warnings.is_empty() {
+            say!("{}", crate::plan::warning_lines(&warnings).trim_end());
+        }
         match (passed, failures.len()) {
-            _ if self.json => say!("{}", json!({ "passed": passed, "failures": failures })),
+            _ if self.json => {
+                say!("{}", json!({ "passed": passed, "failures": failures, "warnings": warnings }))
+            }
             (0, 0) => say!("There are no cases. Add a [[test]] with `command` and `expect`."),
             (_, 0) => say!("{GOOD}{passed} passed{GOOD:#}"),
             (_, failed) => say!("{passed} passed, {BAD}{failed} failed{BAD:#}"),

@@ -124,8 +124,13 @@ fn read<T: DeserializeOwned>(sent: Result<Response<Body>, ureq::Error>) -> Resul
     let away = |error: ureq::Error| Error::Away(error.to_string());
     let mut response = sent.map_err(away)?;
     let bytes = response.body_mut().with_config().limit(REPLY_BYTES).read_to_vec().map_err(away)?;
-    let detail =
-        || serde_json::from_slice::<Value>(&bytes).ok()?.get("detail")?.as_str().map(visible);
+    let detail = || {
+        serde_json::from_slice::<Value>(&bytes)
+            .ok()?
+            .get("detail")?
+            .as_str()
+            .map(|text| text.lines().map(visible).collect::<Vec<_>>().join("\n"))
+    };
     match response.status().as_u16() {
         204 => T::deserialize(Value::Null).map_err(unexpected),
         200..300 => serde_json::from_slice(&bytes).map_err(unexpected),

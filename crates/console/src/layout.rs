@@ -15,6 +15,8 @@ const OF_A_SCOPE: [(&str, &[(&str, &str)]); 3] = [
             ("/patterns", "Argument rules"),
             ("/settings", "Settings"),
             ("/mcp", "MCP tools"),
+            ("/presets", "Presets"),
+            ("/history", "History"),
         ],
     ),
     ("Record", &[("/activity", "Activity"), ("/receipts", "Receipts"), ("/audit", "Audit events")]),
@@ -113,7 +115,7 @@ impl Visit {
     }
 
     fn scope_bar(&self, scope: &ScopePath) -> Markup {
-        let section = self.path.strip_suffix("/edit").unwrap_or(&self.path);
+        let section = self.path.trim_end_matches("/edit").trim_end_matches("/review");
         let tops = self.view.readable_tops();
         let nearby = self
             .view

@@ -3,6 +3,7 @@
 mod activity;
 mod approvals;
 mod export;
+mod history;
 mod layout;
 mod mcp;
 mod params;
@@ -55,6 +56,10 @@ pub fn routes(service: Arc<Service>) -> Router {
         .route("/patterns/check", post(pattern_form::check))
         .route("/settings", get(settings::page).post(settings::save))
         .route("/mcp", get(mcp::page).post(mcp::save))
+        .route("/history", get(history::page))
+        .route("/history/review", get(history::review).post(history::apply))
+        .route("/presets", get(history::presets))
+        .route("/presets/review", get(history::review).post(history::apply))
         .route("/receipts", get(record::receipts))
         .route("/receipts.csv", get(export::receipts))
         .route("/audit", get(record::events))

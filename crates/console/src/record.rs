@@ -50,7 +50,7 @@ pub fn receipt_query(visit: &Visit) -> Result<(ScopePath, bool, ReceiptQuery), R
 
 pub fn event_query(query: &Params) -> Result<AuditQuery, Refusal> {
     let [actor, action] = ["actor", "action"].map(|name| query.given(name).map(str::to_lowercase));
-    Ok(AuditQuery { page: stretch(query)?, actor, action })
+    Ok(AuditQuery { page: stretch(query)?, actor, action, policy_of: None })
 }
 
 /// The filters, the table, and the way on from `next`.

@@ -56,6 +56,13 @@ impl AuditEvent {
                 let before = scope_at(path).and_then(|scope| scope.applied);
                 ("policy_file", path, path.to_string(), json(before), json(Some(digest)))
             }
+            Change::EraseArguments { path, until, username, .. } => (
+                "arguments",
+                path,
+                path.to_string(),
+                None,
+                json(Some(json!({ "until": until, "username": username }))),
+            ),
             Change::PutRule { holder, rule } => {
                 let before = world.layer(holder).and_then(|layer| layer.rules.get(rule.id()));
                 let (scope, subject) =
@@ -94,6 +101,7 @@ impl AuditEvent {
         };
         let verb = match (change, &before, &after) {
             (Change::MarkApplied { .. }, ..) => "applied",
+            (Change::EraseArguments { .. }, ..) => "erased",
             (Change::PutCredential { .. }, Some(_), _) => "revoked",
             (_, None, _) => "created",
             (_, _, None) => "deleted",

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Credential, Digest, Holder, Registration, Revision, Role, Rule, RuleId, ScopeKind, ScopePath,
-    Settings, ToolName, User, Username,
+    Settings, Timestamp, ToolName, User, Username,
 };
 
 /// One step from one [`World`](crate::World) to the next. A store writes it; a replica replays it.
@@ -28,6 +28,13 @@ pub enum Change {
     MarkApplied {
         path: ScopePath,
         digest: Digest,
+    },
+    /// Takes the recorded calls out of a subtree's receipts, and leaves the world as it is.
+    EraseArguments {
+        path: ScopePath,
+        since: Revision,
+        until: Timestamp,
+        username: Option<Username>,
     },
     PutRule {
         holder: Holder,

@@ -45,6 +45,12 @@ pub const RECEIPT_DETAILS_BYTES: usize = 64 << 10;
 pub const RECEIPTS_PER_UPLOAD: usize = 500;
 pub const RECORDED_CALL_BYTES: usize = 64 << 10;
 
+/// Calls that a plan tries, over all scopes.
+pub const VERDICTS_PER_PLAN: usize = 200_000;
+pub const REVISIONS_PER_PAGE: usize = 50;
+pub const REPLAY_GROUPS: usize = 1000;
+pub const REPLAY_USERS_PER_GROUP: usize = 100;
+
 /// Room for the contents of a large file.
 pub const CALL_BYTES: usize = 8 << 20;
 pub const PATHS_PER_CALL: usize = 10_000;

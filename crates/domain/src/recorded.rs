@@ -4,6 +4,7 @@ use serde_json::Value;
 use toolgate_matcher::{Kind, without_here_documents};
 
 use crate::digest::to_json;
+use crate::secrets::{MASK, masked, names_a_secret};
 use crate::split::{Reading, WRITE_KEYS};
 use crate::{Call, Policy, limits};
 
@@ -13,7 +14,7 @@ const CONTENT_WORDS: [&str; 8] =
     ["content", "patch", "diff", "text", "old_str", "new_str", "source", "data"];
 
 impl Policy {
-    /// The call as JSON text, without file contents, if this policy records arguments.
+    /// The call as JSON text, without file contents or secrets, if this policy records arguments.
     pub fn record_of(&self, call: &Call) -> Option<String> {
         if !self.settings().record_arguments.value {
             return None;
@@ -25,7 +26,7 @@ impl Policy {
                     OMITTED.into()
                 }
                 (Some(Reading::Shell), Value::String(line)) if name == "command" => {
-                    without_here_documents(line)?.into()
+                    masked(&without_here_documents(line)?).into()
                 }
                 _ => without_contents(name, value),
             };
@@ -48,13 +49,23 @@ fn without_contents(name: &str, value: &Value) -> Value {
             members.iter().map(|(name, value)| (name, without_contents(name, value))).collect()
         }
         Value::Array(entries) => {
-            entries.iter().map(|entry| without_contents(&name, entry)).collect()
+            // In a list of words, a flag names the value after it.
+            let flags = entries.iter().map(|entry| {
+                entry.as_str().filter(|it| it.starts_with("--") && names_a_secret(it))
+            });
+            entries
+                .iter()
+                .zip([None].into_iter().chain(flags))
+                .map(|(entry, flag)| without_contents(flag.unwrap_or(&name), entry))
+                .collect()
         }
         Value::String(text)
             if text.contains('\n') || CONTENT_WORDS.iter().any(|word| name.contains(word)) =>
         {
             OMITTED.into()
         }
+        Value::String(_) | Value::Number(_) if names_a_secret(&name) => MASK.into(),
+        Value::String(text) => masked(text).into(),
         _ => value.clone(),
     }
 }

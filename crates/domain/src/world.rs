@@ -123,6 +123,7 @@ impl World {
                 self.layer_mut(&Holder::Scope(path))?.settings = settings;
             }
             Change::MarkApplied { path, digest } => self.scope_mut(&path)?.applied = Some(digest),
+            Change::EraseArguments { .. } => {}
             Change::PutRule { holder, rule } => self.layer_mut(&holder)?.rules.insert(rule),
             Change::DeleteRule { holder, id } => self.layer_mut(&holder)?.rules.remove(id),
             Change::SetMcpTool { path, name, registration } => {

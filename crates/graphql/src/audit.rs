@@ -61,7 +61,12 @@ impl AuditQueries {
     ) -> Result<Option<Paged<AuditEvent>>> {
         let page = paging::record_page(first, after, from, until)?;
         let folded = |text: String| text.trim().to_lowercase();
-        let query = AuditQuery { page, actor: actor.map(folded), action: action.map(folded) };
+        let query = AuditQuery {
+            page,
+            actor: actor.map(folded),
+            action: action.map(folded),
+            policy_of: None,
+        };
         let events =
             api(context)?.service.audit_events(&view(context)?, &path(&full_path)?, &query).await;
         Ok(Some(paging::from_record(events.coded()?, page)))

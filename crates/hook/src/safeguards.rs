@@ -21,7 +21,7 @@ const COMMANDS: [&str; 11] = [
     "toolgate apply",
     "toolgate rollback",
     "toolgate tools",
-    "toolgate audit",
+    "toolgate erase",
     "toolgate-hook",
 ];
 /// Commands that may name a settings file, since they cannot change it.

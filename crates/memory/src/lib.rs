@@ -64,6 +64,18 @@ impl Store for MemoryStore {
             return Ok(Commit::Conflict);
         }
         state.world = planned.world.clone();
+        for change in &planned.changes {
+            let toolgate_domain::Change::EraseArguments { path, since, until, username } = change
+            else {
+                continue;
+            };
+            let reach = AuditReach { scope: path.clone(), since: *since };
+            let receipts =
+                state.receipts.iter_mut().filter(|it| reach.covers(&it.scope, it.revision));
+            receipts
+                .filter(|it| it.at < *until && is(username, &it.username))
+                .for_each(|it| it.call = None);
+        }
         state.commits.push(planned.changes.clone());
         state.events.extend_from_slice(&planned.events);
         Ok(Commit::Done)
@@ -104,7 +116,10 @@ impl Store for MemoryStore {
         Ok(newest_first(&self.state().events, query.page, |event| {
             let wanted = reach.covers(&event.scope, event.revision)
                 && is(&query.actor, &event.actor)
-                && is(&query.action, &event.action);
+                && is(&query.action, &event.action)
+                && is(&query.policy_of, &event.scope)
+                && (query.policy_of.is_none()
+                    || AuditEvent::ON_POLICY.contains(&event.action.as_str()));
             wanted.then_some(event.at)
         }))
     }

@@ -60,11 +60,13 @@ impl<'t> Fields<'t> {
 
     /// Notes a fault at one entry of a key's list.
     pub fn fault_in_list(&self, key: &str, entry: usize, message: impl ToString) {
-        let list = self.table.get(key).and_then(|value| value.get_ref().as_array());
-        match list.and_then(|list| list.get(entry)) {
-            Some(entry) => self.faults.add(entry.span().start, message),
-            None => self.fault(Some(key), message),
-        }
+        self.faults.add(self.offset_in_list(key, entry), message);
+    }
+
+    pub fn offset_in_list(&self, key: &str, entry: usize) -> usize {
+        let value = self.table.get(key);
+        let entry = value.and_then(|value| value.get_ref().as_array()?.get(entry));
+        entry.or(value).map_or(self.offset, |value| value.span().start)
     }
 
     pub fn typed<T>(

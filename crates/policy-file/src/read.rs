@@ -25,7 +25,9 @@ pub fn file(name: &str, text: &str) -> Result<PolicyFile, Vec<Fault>> {
             .into_iter()
             .filter_map(|fields| case::read(fields, line_at))
             .collect();
-        PolicyFile { name: name.into(), document: document(top), tests }
+        let mut document = document(top, line_at);
+        document.source.name = name.into();
+        PolicyFile { name: name.into(), document, tests }
     });
     let mut found = faults.0.take();
     if let Some(file) = file.filter(|_| found.is_empty()) {
@@ -39,7 +41,7 @@ pub fn file(name: &str, text: &str) -> Result<PolicyFile, Vec<Fault>> {
     Err(faults)
 }
 
-fn document(mut top: Fields) -> PolicyDocument {
+fn document(mut top: Fields, line_at: impl Fn(usize) -> usize) -> PolicyDocument {
     let scope: Option<ScopePath> = top.parsed("scope");
     if !top.has("scope") {
         top.fault(None, "`scope` is missing; start the file with a line such as scope = \"acme\"");
@@ -63,7 +65,8 @@ fn document(mut top: Fields) -> PolicyDocument {
         top.fault(Some("mcp_tools"), format!("{name} is not of the form mcp__<server>__<tool>"));
     }
     document.settings = top.table("settings").map(settings).unwrap_or_default();
-    for rule in top.tables("rule").into_iter().flat_map(rules) {
+    for (offset, rule) in top.tables("rule").into_iter().flat_map(rules) {
+        document.source.lines.insert(rule.id(), line_at(offset));
         document.add_rule(rule);
     }
     top.refuse_the_rest();
@@ -85,7 +88,8 @@ fn settings(mut fields: Fields) -> Settings {
     settings
 }
 
-fn rules(mut fields: Fields) -> Vec<Rule> {
+/// Each with the offset of its target.
+fn rules(mut fields: Fields) -> Vec<(usize, Rule)> {
     let faults_before = fields.faults.count();
     let draft = RuleDraft {
         tool: fields.texts("tool"),
@@ -109,7 +113,7 @@ fn rules(mut fields: Fields) -> Vec<Rule> {
     fields.refuse_the_rest();
     // A value that could not be read also looks missing; say so only once.
     let all_read = fields.faults.count() == faults_before;
-    draft.build().unwrap_or_else(|faults| {
+    let rules = draft.build().unwrap_or_else(|faults| {
         for fault in faults {
             match fault.key {
                 Some(key) => fields.fault_in_list(key, fault.entry, fault.message),
@@ -118,5 +122,14 @@ fn rules(mut fields: Fields) -> Vec<Rule> {
             }
         }
         Vec::new()
-    })
+    });
+    let key = ["tool", "group", "server", "command", "read", "write", "url"]
+        .into_iter()
+        .find(|key| fields.has(key))
+        .unwrap_or_default();
+    rules
+        .into_iter()
+        .enumerate()
+        .map(|(entry, rule)| (fields.offset_in_list(key, entry), rule))
+        .collect()
 }

@@ -56,6 +56,8 @@ pub struct AuditQuery {
     pub page: Page,
     pub actor: Option<String>,
     pub action: Option<String>,
+    /// Only the [history](AuditEvent::ON_POLICY) of this one scope.
+    pub policy_of: Option<ScopePath>,
 }
 
 #[derive(Debug, Clone, Default)]

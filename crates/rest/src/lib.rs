@@ -1,6 +1,7 @@
-//! The routes that agents and operators' probes call.
+//! The routes that agents, the command line and operators' probes call.
 
 mod decisions;
+mod policy;
 mod sessions;
 
 use std::sync::Arc;
@@ -22,6 +23,12 @@ pub fn routes(service: Arc<Service>) -> Router {
         .route("/v1/sessions/{id}/approval-requests/{request}", get(decisions::request_status))
         .route("/v1/sessions/{id}/receipts", post(decisions::report))
         .route("/v1/sessions/{id}/mcp-tools", post(sessions::report_tools))
+        .route("/v1/policy/plan", post(policy::plan))
+        .route("/v1/policy/apply", post(policy::apply))
+        .route("/v1/policy/export", post(policy::export))
+        .route("/v1/policy/history", post(policy::history))
+        .route("/v1/policy/replay", post(policy::replay))
+        .route("/v1/policy/erase", post(policy::erase))
         .route("/v1/identity", get(identity))
         .route("/.well-known/jwks.json", get(public_keys))
         .route("/healthz", get(async || Json(json!({ "status": "ok" }))))

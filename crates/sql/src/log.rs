@@ -24,9 +24,15 @@ pub async fn audit_events(
     reach: &AuditReach,
     query: &AuditQuery,
 ) -> Result<Vec<Numbered<AuditEvent>>> {
-    let search = Search::new(reach, query.page)
+    let mut search = Search::new(reach, query.page)
         .and("actor = ?", query.actor.as_deref())
         .and("action = ?", query.action.as_deref());
+    if let Some(scope) = &query.policy_of {
+        search = Search { subtree: None, ..search.and("scope = ?", Some(scope.as_str())) };
+        search.conditions.push("action IN (?, ?, ?, ?, ?, ?)");
+        let [a, b, c, d, e, f] = AuditEvent::ON_POLICY;
+        search.values.extend(values![a, b, c, d, e, f]);
+    }
     let read = |row: &mut Row| {
         Ok(AuditEvent {
             at: row.time().required()?,
@@ -53,7 +59,7 @@ pub struct Search {
 
 /// With more rows than this in a subtree, its newest are found sooner by walking back through the table.
 const SORTED_ROWS: i64 = 20_000;
-const IN_SUBTREE: &str = "(scope = ? OR (scope > ? AND scope < ?))";
+pub const IN_SUBTREE: &str = "(scope = ? OR (scope > ? AND scope < ?))";
 /// The same, in a form for which no planner uses the index.
 const SCANNED_SUBTREE: &str = "(scope || '' = ? OR (scope || '' > ? AND scope || '' < ?))";
 

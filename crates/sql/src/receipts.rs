@@ -1,11 +1,11 @@
 //! Receipts as rows.
 
-use toolgate_domain::{AuditReach, Basis, Receipt, Username, Verdict};
+use toolgate_domain::{AuditReach, Basis, Receipt, Timestamp, Username, Verdict};
 use toolgate_ports::{Numbered, ReceiptQuery};
 
 use crate::Result;
 use crate::connection::{Connection, Required, Row, to_json, values};
-use crate::log::Search;
+use crate::log::{IN_SUBTREE, Search};
 
 const COLUMNS: &str = "receipt_id, created_at, revision, session_id, username, scope, tool, \
                        verdict, basis, details, recorded_call";
@@ -48,6 +48,24 @@ pub async fn search(
         .and("basis = ?", query.basis.map(Basis::as_str))
         .run(db, "receipts", COLUMNS, read)
         .await
+}
+
+pub async fn erase_arguments(
+    db: &mut Connection,
+    reach: &AuditReach,
+    until: Timestamp,
+    username: Option<&Username>,
+) -> Result<()> {
+    let mut sql = "UPDATE receipts SET recorded_call = NULL WHERE recorded_call IS NOT NULL \
+                   AND revision >= ? AND created_at < ? AND username = COALESCE(?, username)"
+        .to_owned();
+    let mut values = values![reach.since, until, username.map(Username::to_string)];
+    if !reach.scope.is_instance() {
+        let (low, high) = reach.scope.descendant_bounds();
+        sql += &format!(" AND {IN_SUBTREE}");
+        values.extend(values![reach.scope.as_str(), low, high]);
+    }
+    db.execute(&sql, values).await
 }
 
 /// Those numbered above `after`, up to `through`.

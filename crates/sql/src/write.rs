@@ -62,6 +62,10 @@ async fn apply(db: &mut Connection, change: &Change) -> Result<()> {
             ("DELETE FROM scopes WHERE path = ?", values![path.as_str()])
         }
         Change::SetSettings { path, settings } => set_settings(path, settings),
+        Change::EraseArguments { path, since, until, username } => {
+            let reach = toolgate_domain::AuditReach { scope: path.clone(), since: *since };
+            return crate::receipts::erase_arguments(db, &reach, *until, username.as_ref()).await;
+        }
         Change::MarkApplied { path, digest } => (
             "UPDATE scopes SET applied_digest = ? WHERE path = ?",
             values![digest.to_string(), path.as_str()],

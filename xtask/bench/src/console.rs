@@ -1,12 +1,10 @@
 //! Each page of the console, with 10,000 projects and a million receipts.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use anyhow::{Context, Result};
 use rand::prelude::*;
 use serde_json::{Value, json};
-use sqlx::ConnectOptions;
-use sqlx::sqlite::SqliteConnectOptions;
 use toolgate_domain::ScopePath;
 
 use crate::client::{Connection, post};
@@ -43,21 +41,7 @@ async fn fill(server: &Server, projects: &[ScopePath], rng: &mut StdRng) -> Resu
         let call = json!({ "tool": "run_command", "arguments": { "command": format!("tool{} $X", rng.random_range(0..200)) } });
         connection.send(&post(&route, AGENT_TOKEN, call, "verdict")).await?;
     }
-    let mut database = SqliteConnectOptions::new()
-        .filename(server.folder.path().join("toolgate.db"))
-        .connect()
-        .await?;
-    let copy = "WITH RECURSIVE copies (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM copies WHERE n < 99)
-        INSERT INTO receipts (receipt_id, created_at, revision, session_id, username, scope, tool, verdict, basis, details)
-        SELECT printf('%08x', n) || substr(receipt_id, 9), date(created_at, printf('-%d days', (99 - n) * 0.9)) || substr(created_at, 11),
-            revision, session_id, username, scope, tool, verdict, basis, details
-        FROM copies CROSS JOIN receipts";
-    sqlx::query(copy).execute(&mut database).await?;
-    let is_counted = "SELECT counted_through >= 1000000 FROM tally";
-    while !sqlx::query_scalar::<_, bool>(is_counted).fetch_one(&mut database).await? {
-        tokio::time::sleep(Duration::from_secs(1)).await;
-    }
-    Ok(())
+    server.multiply_receipts(0.9).await
 }
 
 pub async fn run() -> Result<()> {

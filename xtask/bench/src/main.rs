@@ -7,6 +7,7 @@ mod hook;
 mod mcp;
 mod measure;
 mod organisation;
+mod rollout;
 mod rules_service;
 mod server;
 mod workload;
@@ -16,7 +17,7 @@ use anyhow::{Result, ensure};
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-const NAMES: [&str; 5] = ["rules", "decisions", "hook", "mcp", "console"];
+const NAMES: [&str; 6] = ["rules", "decisions", "hook", "mcp", "console", "rollout"];
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
@@ -34,6 +35,9 @@ async fn main() -> Result<()> {
     }
     if wanted("console") {
         console::run().await?;
+    }
+    if wanted("rollout") {
+        rollout::run().await?;
     }
     if wanted("decisions") {
         decisions::run().await?;

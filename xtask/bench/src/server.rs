@@ -5,6 +5,8 @@ use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 
 use anyhow::{Context, Result};
+use sqlx::ConnectOptions;
+use sqlx::sqlite::SqliteConnectOptions;
 use tempfile::TempDir;
 use toolgate_domain::Planned;
 use toolgate_ports::Store;
@@ -52,6 +54,27 @@ impl Server {
         let (_, address) =
             banner.trim().split_once("http://").context("the server did not start")?;
         Ok(Self { address: address.into(), process, folder })
+    }
+}
+
+impl Server {
+    /// Adds 99 copies of each receipt, `days_apart`, and waits until the server has counted them.
+    pub async fn multiply_receipts(&self, days_apart: f64) -> Result<()> {
+        let mut database = SqliteConnectOptions::new()
+            .filename(self.folder.path().join("toolgate.db"))
+            .connect()
+            .await?;
+        let copy = "WITH RECURSIVE copies (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM copies WHERE n < 99)
+            INSERT INTO receipts (receipt_id, created_at, revision, session_id, username, scope, tool, verdict, basis, details, recorded_call)
+            SELECT printf('%08x', n) || substr(receipt_id, 9), date(created_at, printf('-%d days', (99 - n) * ?)) || substr(created_at, 11),
+                revision, session_id, username, scope, tool, verdict, basis, details, recorded_call
+            FROM copies CROSS JOIN receipts";
+        sqlx::query(copy).bind(days_apart).execute(&mut database).await?;
+        let is_counted = "SELECT counted_through >= (SELECT MAX(id) FROM receipts) FROM tally";
+        while !sqlx::query_scalar::<_, bool>(is_counted).fetch_one(&mut database).await? {
+            tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+        }
+        Ok(())
     }
 }
 

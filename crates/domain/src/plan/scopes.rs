@@ -3,8 +3,8 @@ use std::sync::Arc;
 use super::Plan;
 use crate::authority::NO_SCOPE;
 use crate::{
-    ActionType, Change, Credential, Definition, Refusal, ScopeKind, ScopePath, Settings, ToolName,
-    limits,
+    ActionType, Change, Credential, Definition, Refusal, ScopeKind, ScopePath, Settings, Timestamp,
+    ToolName, Username, limits,
 };
 
 impl Plan {
@@ -52,6 +52,28 @@ impl Plan {
             self.revoke(&credential)?;
         }
         self.push(Change::DeleteScope { path: path.clone() })
+    }
+
+    /// Erases the arguments recorded at or below a scope before `until`, which it gives back. The receipts stay.
+    pub fn erase_arguments(
+        &mut self,
+        path: &ScopePath,
+        until: Option<Timestamp>,
+        username: Option<Username>,
+    ) -> Result<Timestamp, Refusal> {
+        self.world.writable(&self.actor, path)?;
+        self.require_loosening(path, || "erasing recorded arguments".into())?;
+        let (reach, until) = (
+            self.world.audit_reach(&self.actor, path)?,
+            until.unwrap_or(self.now + std::time::Duration::from_millis(1)),
+        );
+        self.push(Change::EraseArguments {
+            path: reach.scope,
+            since: reach.since,
+            until,
+            username,
+        })?;
+        Ok(until)
     }
 
     /// Adds an MCP tool to the catalogue of a group and all below it. What is not given stays as it was.

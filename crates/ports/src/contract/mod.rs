@@ -28,6 +28,7 @@ macro_rules! store_contract {
             stale_entries_are_not_written
             one_of_racing_session_writes_wins
                 receipts_are_kept_once_and_filter_and_page
+                erasing_takes_only_the_chosen_arguments
                 approval_requests_last_until_answered_or_expired
                 racing_tallies_count_each_receipt_once
                 sightings_are_merged_and_bounded_for_each_user

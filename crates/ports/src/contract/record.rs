@@ -220,3 +220,50 @@ pub async fn racing_tallies_count_each_receipt_once(store: &dyn Store) {
     assert_eq!(store.activity(&path("acme/web"), yesterday).await.unwrap().days, []);
     assert_eq!(store.activity(&path("acme"), yesterday + 2).await.unwrap().top, []);
 }
+
+pub async fn erasing_takes_only_the_chosen_arguments(store: &dyn Store) {
+    let make = |plan: &mut toolgate_domain::Plan| {
+        plan.create_scope(&path("acme"), toolgate_domain::ScopeKind::Group)
+    };
+    super::commit(store, make).await;
+    let first = Receipt { call: Some("{}".into()), revision: 1, ..receipt(&session(), "grep") };
+    let like = || Receipt { id: Uuid::now_v7(), ..first.clone() };
+    let until = first.at + std::time::Duration::from_secs(1);
+    let all = vec![
+        like(),
+        Receipt { scope: path("acme-labs"), ..like() },
+        Receipt { username: "other".parse().unwrap(), ..like() },
+        Receipt { at: until, ..like() },
+    ];
+    store
+        .record(&[Entry { revision: None, receipts: all, ..next(&session(), Mode::Auto) }])
+        .await
+        .unwrap();
+    let (page, reach) =
+        (Page { limit: 9, ..Page::default() }, AuditReach { scope: path("/"), since: 0 });
+    for (username, kept) in [
+        (Some(first.username.clone()), [true, true, true, false]),
+        (None, [true, false, true, false]),
+    ] {
+        super::commit(store, |plan| {
+            plan.erase_arguments(&path("acme"), Some(until), username.clone()).map(drop)
+        })
+        .await;
+        let rows = store
+            .receipts(&reach, &ReceiptQuery { page, ..ReceiptQuery::default() })
+            .await
+            .unwrap();
+        assert_eq!(rows.iter().map(|row| row.item.call.is_some()).collect::<Vec<_>>(), kept);
+    }
+    let history = store
+        .audit_events(
+            &reach,
+            &crate::AuditQuery { page, policy_of: Some(path("acme")), ..Default::default() },
+        )
+        .await
+        .unwrap();
+    assert_eq!(
+        history.iter().map(|row| row.item.action.as_str()).collect::<Vec<_>>(),
+        ["group.created"]
+    );
+}

@@ -1,0 +1,53 @@
+//! A call that stands for a rule.
+
+use serde_json::{Map, Value, json};
+
+use crate::{Call, Kind, Target};
+
+fn filled(glob: &str) -> Option<String> {
+    (!glob.contains(['[', '\\'])).then(|| glob.replace(['*', '?'], "x"))
+}
+
+impl Target {
+    /// The plainest call that this covers, if one can be spelled out.
+    pub fn example(&self) -> Option<Call> {
+        let call = match self {
+            Self::Group(_) => return None,
+            Self::Tool(name) => Call::new(name.as_str(), json!({})),
+            Self::Server(name) => Call::new(format!("mcp__{name}__x"), json!({})),
+            Self::Arguments { tool, pattern } => {
+                let mut arguments = Map::new();
+                for (pointer, globs) in pattern.values() {
+                    let name =
+                        pointer.strip_prefix('/').filter(|name| !name.contains(['/', '~']))?;
+                    arguments.insert(name.into(), filled(globs.first()?)?.into());
+                }
+                Call::new(tool.as_str(), Value::Object(arguments))
+            }
+            Self::Pattern(pattern) => {
+                let written = &pattern.spec().text;
+                let text = filled(written)
+                    .filter(|text| text == written || !text.contains(['\'', '"']))?;
+                let file = || json!({ "file_path": if text.ends_with('/') { format!("{text}x") } else { text.clone() } });
+                match pattern.spec().kind {
+                    Kind::Command => Call::shell(
+                        &text
+                            .split(' ')
+                            .filter(|word| *word != "...")
+                            .collect::<Vec<_>>()
+                            .join(" "),
+                    ),
+                    Kind::Read => Call::new("read_file", file()),
+                    Kind::Write => Call::new("edit_file", file()),
+                    Kind::Url if text.contains("://") => {
+                        Call::new("fetch_url", json!({ "url": text }))
+                    }
+                    Kind::Url => {
+                        Call::new("fetch_url", json!({ "url": format!("https://{text}") }))
+                    }
+                }
+            }
+        };
+        Some(Call { cwd: Some("/home/dev/project".into()), home: Some("/home/dev".into()), ..call })
+    }
+}
