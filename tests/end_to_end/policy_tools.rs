@@ -59,6 +59,18 @@ fn an_import_carries_over_commands_paths_and_tools() {
         ("allow", "mcp__git__log", tool("mcp__git__log"), tool("mcp__git__push")),
         ("deny", "Bash(rm -rf:*)", shell("rm -rf a"), shell("rm a")),
         ("deny", "Bash(git * main)", shell("git push origin main"), shell("git push")),
+        (
+            "deny",
+            "Bash(psql * DROP *)",
+            shell("psql -c 'a; DROP TABLE b'"),
+            shell("psql -c DROPPED"),
+        ),
+        (
+            "deny",
+            "Read(./.env)",
+            json!({ "tool": "edit_file", "arguments": { "file_path": ".env" } }),
+            read("a/.env"),
+        ),
         ("deny", "Read(src/**/*.key)", read("src/a/b/c.key"), read("src/a.rs")),
         ("deny", "Read(**/secrets/**)", read("a/secrets/b/c"), read("a/b")),
         ("deny", "Read(~/.ssh/**)", read("/home/dev/.ssh/id"), read("/home/dev/a")),
@@ -86,10 +98,16 @@ fn an_import_drops_the_allows_that_a_lost_or_stronger_restriction_held_back() {
         ("deny", "Read(../a)", 3, "allow allow ask"),
         ("deny", "*", 3, "ask ask ask"),
         ("ask", "Bash", 0, "ask ask allow"),
+        ("deny", "Bash(> /dev/sda*)", 3, "allow allow allow"),
     ] {
         let (status, _, got) = imported(json!({ "allow": allow, list: [entry] }), &calls);
         assert_eq!((status, got.as_str()), (code, verdicts), "{entry}");
     }
+    let write =
+        json!({ "tool": "create_file_with_contents", "arguments": { "file_path": "src/a" } });
+    let beaten =
+        json!({ "allow": ["mcp__a__b", "mcp__c", "Edit(src/**)"], "ask": ["mcp__*", "Write"] });
+    assert_eq!(imported(beaten, &[tool("mcp__a__b"), tool("mcp__c__d"), write]).2, "ask ask ask");
     let odd = json!({ "allow": ["Write(src/**)", "NotebookEdit", "Read(/a.md)", "Bash(a && ls)"], "defaultMode": "plan" });
     let (_, left_out, verdicts) = imported(odd, &calls);
     assert_eq!(

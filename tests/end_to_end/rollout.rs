@@ -96,6 +96,28 @@ fn a_plan_shows_verdicts_below_and_is_applied_only_while_it_stands() {
 }
 
 #[test]
+fn a_plan_shows_new_exceptions_and_flags() {
+    let (at, _) = Engineer::new();
+    let write = |except, flags| {
+        let rules = rule(&format!("read = '*.pem'\nexcept = {except}"), "deny")
+            + &rule(&format!("command = 'git log ...'\nflags = {flags}"), "allow");
+        at.home.write("a.toml", &format!("scope = 'acme'\n{rules}"))
+    };
+    write("[]", "[]");
+    at.json("apply --yes a.toml");
+    write("'prod.pem'", "'--output=*'");
+    let plan = at.run("plan a.toml").out;
+    for words in [
+        r#"except = ["prod.pem"]"#,
+        r#"flags = ["--output=*"]"#,
+        "deny  → ask    read `prod.pem`",
+        "ask   → allow  command `git log ... --output=*`",
+    ] {
+        assert!(plan.contains(words), "{plan}");
+    }
+}
+
+#[test]
 fn one_bad_rule_in_a_folder_changes_nothing_and_shows_its_line() {
     let (at, _) = Engineer::new();
     std::fs::create_dir_all(at.home.file("p/sub")).unwrap();

@@ -13,6 +13,7 @@ use crate::{Caller, Error, Service, View};
 
 /// How long one request replays before it reports its progress.
 const REPLAY_SLICE: Duration = Duration::from_secs(2);
+const REPLAY_PAGE: usize = 2500;
 
 /// Runs long work where it holds up no request.
 pub async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
@@ -155,14 +156,13 @@ impl Service {
             now: view.now,
         });
         let read = |below| {
-            let page =
-                Page { limit: limits::PAGE_SIZE, below, from: Some(from), ..Page::default() };
+            let page = Page { limit: REPLAY_PAGE, below, from: Some(from), ..Page::default() };
             self.receipts(view, &scope, false, ReceiptQuery { page, ..ReceiptQuery::default() })
         };
         let mut rows = read(replay.next).await?;
         loop {
             let (next, replayer) =
-                (rows.get(limits::PAGE_SIZE - 1).map(|row| row.number), replayer.clone());
+                (rows.get(REPLAY_PAGE - 1).map(|row| row.number), replayer.clone());
             let judged = off_thread(move || {
                 rows.iter().for_each(|row| replayer.add(&mut replay, &row.item));
                 Replay { next, ..replay }

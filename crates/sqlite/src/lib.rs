@@ -30,6 +30,8 @@ pub fn open(file: &Path) -> impl Store + use<> {
         .foreign_keys(true)
         // An erased approval request must not linger in a free page.
         .pragma("secure_delete", "on")
+        // Long reads would otherwise wake the reader every few rows.
+        .row_buffer_size(1024)
         .busy_timeout(Duration::from_secs(10))
         .statement_cache_capacity(256)
         .disable_statement_logging();

@@ -41,14 +41,14 @@ impl Entry {
 
     fn program(&self) -> Option<&str> {
         let word = self.parts().1.filter(|_| self.family() == "Bash")?.split([' ', ':']).next()?;
-        word.bytes()
-            .all(|byte| byte.is_ascii_alphanumeric() || b"-_./".contains(&byte))
-            .then_some(word)
+        (!word.contains(['*', '\'', '"', '\\', '$'])).then_some(word)
     }
 
     /// Whether some call could fit both.
     pub fn may_overlap(&self, other: &Self) -> bool {
-        let is_family = self.family().contains('*') || self.family() == other.family();
+        let is_family = self.family().contains('*')
+            || self.family() == other.family()
+            || (self.family(), other.family()) == ("Read", "Edit");
         is_family && self.program().zip(other.program()).is_none_or(|(a, b)| a == b)
     }
 
@@ -56,9 +56,12 @@ impl Entry {
     pub fn outranks(&self, allow: &Self) -> bool {
         let (tool, inside) = self.parts();
         let is_wide = ["Bash", "Read", "Edit"].contains(&tool) || self.server().is_some();
+        let covers = tool == allow.parts().0
+            || (self.family() == allow.family()
+                && (is_wide || allow.parts().1.is_some() || self.family() == "Edit"));
         self.access == Access::Ask
             && inside.is_none()
-            && (tool == allow.parts().0 || (is_wide && self.family() == allow.family()))
+            && (covers || (tool == "mcp__*" && allow.text.starts_with("mcp__")))
     }
 
     /// `!pattern` takes paths out of the entries before it.
@@ -101,6 +104,12 @@ impl Entry {
             (("MultiEdit" | "NotebookEdit", _), _) if !allows => draft.tool = one("edit_file"),
             (("mcp__*", _), _) if !allows => draft.group = one("run_mcp_tools"),
             _ if self.server().is_some() => draft.server = self.server().and_then(one),
+            (("MultiEdit" | "NotebookEdit" | "TodoWrite", _), _) => {
+                return Err(
+                    "Toolgate counts it together with other tools, so a rule would cover more"
+                        .into(),
+                );
+            }
             ((tool, _), _) if tool.starts_with("mcp__") => draft.tool = one(tool),
             ((tool, _), _) => {
                 draft.tool = one(TOOLS
@@ -110,7 +119,15 @@ impl Entry {
                     .1)
             }
         }
-        draft.build().map_err(|faults| {
+        // There, what may not be read may not be edited either.
+        let unwritable = draft
+            .read
+            .clone()
+            .filter(|_| self.access == Access::Deny)
+            .map(|paths| RuleDraft { write: Some(paths), surfaces, ..RuleDraft::default() });
+        let built: Result<Vec<_>, _> =
+            [draft].iter().chain(&unwritable).map(RuleDraft::build).collect();
+        built.map(|rules| rules.concat()).map_err(|faults| {
             faults.into_iter().map(|fault| fault.message).collect::<Vec<_>>().join("; ")
         })
     }

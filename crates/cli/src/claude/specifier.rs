@@ -12,6 +12,7 @@ fn prefix(text: &str) -> (&str, bool) {
 
 pub fn command(text: &str, allows: bool) -> Translated {
     let (text, is_open) = prefix(text);
+    let whole = if is_open { format!("{text} *") } else { text.into() };
     if text.contains(|c| "|&;<>()`$\\\n{}#".contains(c)) {
         return Err("it holds shell syntax, and a pattern is for the words of one command");
     } else if text.contains(['\'', '"']) && text.contains(['*', '?', '[']) {
@@ -50,7 +51,19 @@ pub fn command(text: &str, allows: bool) -> Translated {
                 || (text.ends_with('*') && !words.last().is_some_and(|it| it.ends_with('*')))))
         .then(|| "...".into()),
     );
-    Ok(vec![words.join(" ")])
+    // Their * also reaches into quoted text, where all that follows it is one word.
+    let inner = whole.split_once(" *").filter(|(_, rest)| {
+        !allows && !rest.trim_matches(['*', ' ']).is_empty() && rest.contains(' ')
+    });
+    let in_one_word = inner.map(|(head, rest)| {
+        let pieces: Vec<_> = rest
+            .split('*')
+            .filter(|piece| !piece.is_empty())
+            .map(|piece| format!("'{piece}'"))
+            .collect();
+        format!("{head} *{}{}", pieces.join("*"), if rest.ends_with('*') { "*" } else { "" })
+    });
+    Ok([words.join(" ")].into_iter().chain(in_one_word).collect())
 }
 
 /// `in_project` says that a leading slash means the project's root.

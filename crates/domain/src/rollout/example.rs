@@ -2,6 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
+use crate::matcher::{Pattern, PatternSpec};
 use crate::{Call, Kind, Target};
 
 fn filled(glob: &str) -> Option<String> {
@@ -9,6 +10,27 @@ fn filled(glob: &str) -> Option<String> {
 }
 
 impl Target {
+    /// Calls that tell this pattern from `other`, which differs from it only in its lists.
+    pub(crate) fn examples_unlike(&self, other: &Self) -> Vec<Self> {
+        let (Self::Pattern(own), Self::Pattern(other)) = (self, other) else { return Vec::new() };
+        let (own, other) = (own.spec(), other.spec());
+        let added = |list: fn(&PatternSpec) -> &Vec<String>| {
+            list(own).iter().filter(move |entry| !list(other).contains(entry))
+        };
+        let (text, file) = (&own.text, own.text.replace('*', "x"));
+        let commands = added(|it| &it.flags)
+            .filter(|_| own.kind == Kind::Command)
+            .map(|flag| format!("{text} {}", flag.replace('#', "1")));
+        let commands = commands.chain(added(|it| &it.env).map(|name| format!("{name}=x {text}")));
+        let commands = commands.chain(
+            added(|it| &it.except_commands)
+                .map(|command| command.replace("...", "*").replacen('*', &file, 1)),
+        );
+        let patterns = commands
+            .map(|text| Pattern::new(Kind::Command, &text))
+            .chain(added(|it| &it.except).map(|text| Pattern::new(own.kind, text)));
+        patterns.map(|pattern| Self::Pattern(pattern.into())).collect()
+    }
     /// The plainest call that this covers, if one can be spelled out.
     pub fn example(&self) -> Option<Call> {
         let call = match self {

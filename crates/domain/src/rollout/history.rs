@@ -24,7 +24,16 @@ fn values(json: Option<&str>) -> BTreeSet<String> {
     let Some(Ok(Value::Object(mut members))) = json.map(serde_json::from_str) else {
         return BTreeSet::new();
     };
-    members.remove("target");
+    let target = members.remove("target").unwrap_or_default();
+    let lists = ["/pattern", "/arguments/pattern"]
+        .into_iter()
+        .filter_map(|at| target.pointer(at)?.as_object())
+        .flatten();
+    members.extend(
+        lists
+            .filter(|(_, list)| list.as_array().is_some_and(|list| !list.is_empty()))
+            .map(|(key, list)| (key.clone(), list.clone())),
+    );
     if let Some(Value::Object(surfaces)) = members.remove("access") {
         match surfaces.values().collect::<Vec<_>>()[..] {
             [a, b, c] if a == b && b == c => drop(members.insert("access".into(), a.clone())),

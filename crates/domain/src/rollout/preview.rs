@@ -181,7 +181,16 @@ impl Comparison<'_> {
             .filter(|_| is_wide)
             .filter_map(|tool| tool.name.parse().ok().map(Target::Tool))
             .collect();
-        probes(targets.into_iter().chain(&tools))
+        let mut by_text: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        targets
+            .iter()
+            .for_each(|target| by_text.entry(target.to_string()).or_default().push(*target));
+        let pairs = by_text.values().flat_map(|alike| alike.array_windows());
+        let unlike: Vec<_> = pairs
+            .flat_map(|[a, b]| [a.examples_unlike(b), b.examples_unlike(a)])
+            .flatten()
+            .collect();
+        probes(targets.into_iter().chain(&tools).chain(&unlike))
     }
 
     fn try_call(
