@@ -25,10 +25,7 @@ impl Remote {
 
     /// The scope that was given, else the group chosen at login.
     pub fn scope(&self, given: Option<ScopePath>) -> Result<ScopePath> {
-        given
-            .or(self.config.forced_scope.clone())
-            .or(self.config.fallback_scope.clone())
-            .context("name the group or project, such as acme")
+        given.or(self.config.default_scope()).context("name the group or project, such as acme")
     }
 
     /// A refused value is a fault of the policy, like one that was found here.

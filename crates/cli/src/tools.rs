@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use toolgate_client::{Api, Config};
-use toolgate_domain::{ScopePath, visible};
+use toolgate_domain::{Definition, ScopePath, visible};
 
 use crate::style::{self, BAD, DIM, GOOD, NOTE};
 use crate::{person, say};
@@ -85,13 +85,9 @@ impl Report {
             visible(&withheld)
         );
         if in_full || self.pinned_definition.is_some() {
-            let pretty = |text: &str| {
-                serde_json::from_str::<Value>(text)
-                    .map_or(String::new(), |json| format!("{json:#}\n"))
-            };
             style::show_diff(&style::diff(
-                &pretty(self.pinned_definition.as_deref().unwrap_or_default()),
-                &pretty(&self.definition),
+                &Definition::pretty(self.pinned_definition.as_deref().unwrap_or_default()),
+                &Definition::pretty(&self.definition),
             ))?;
         }
         Ok(())
@@ -106,11 +102,7 @@ fn reports(api: &Api, scope: &ScopePath) -> Result<Vec<Report>> {
 impl Tools {
     pub fn run(self) -> Result<ExitCode> {
         let config = Config::load()?;
-        let scope = self
-            .scope
-            .or(config.forced_scope.clone())
-            .or(config.fallback_scope.clone())
-            .context("name the group with --scope")?;
+        let scope = self.scope.or(config.default_scope()).context("name the group with --scope")?;
         let api = person::api(&config)?;
         let (outcome, summary) = match self.action.unwrap_or(Action::List) {
             Action::List => {

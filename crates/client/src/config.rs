@@ -174,6 +174,11 @@ impl Config {
         })
     }
 
+    /// The scope for a command that names none.
+    pub fn default_scope(&self) -> Option<ScopePath> {
+        self.forced_scope.clone().or(self.fallback_scope.clone())
+    }
+
     pub fn agent_token(&self) -> Result<&str> {
         let missing = || {
             Error::Config(format!("there is no agent token for {}; run `toolgate login`", self.url))

@@ -1,8 +1,7 @@
 //! The review of MCP tools.
 
 use maud::{Markup, html};
-use serde_json::Value;
-use toolgate_domain::{ReviewStatus, ScopeKind, ToolReview};
+use toolgate_domain::{Definition, ReviewStatus, ScopeKind, ToolReview};
 
 use crate::visit::{Page, Posted, Visit};
 use crate::widgets::{badge, field, shown, table, time};
@@ -11,11 +10,8 @@ const LEAD: &str = "Registering a tool pins its definition. If its server then c
 
 /// The definition, with what differs from the pinned one marked.
 fn definition(review: &ToolReview) -> Markup {
-    let pretty = |text: &str| {
-        serde_json::from_str::<Value>(text).map_or(String::new(), |json| format!("{json:#}\n"))
-    };
-    let new = pretty(&review.seen.definition.text);
-    let old = review.pinned.as_ref().map_or(new.clone(), |(_, text)| pretty(text));
+    let new = Definition::pretty(&review.seen.definition.text);
+    let old = review.pinned.as_ref().map_or(new.clone(), |(_, text)| Definition::pretty(text));
     html! {
         pre {
             @for change in similar::TextDiff::from_lines(&old, &new).iter_all_changes() {

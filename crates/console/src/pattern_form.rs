@@ -149,7 +149,7 @@ pub async fn page(visit: Visit) -> Page {
     let (kind, text, lists) =
         rule.map_or(("command", String::new(), Default::default()), |rule| as_written(rule));
     let access = rule.map_or(Accesses::everywhere(Access::Deny), |rule| rule.access);
-    let common = access.web.filter(|all| access == Accesses::everywhere(*all));
+    let common = access.uniform();
     let fields = html! {
         input type="hidden" name="was" value=(rule.map(|rule| fingerprint(rule)).unwrap_or_default());
         .columns {

@@ -23,7 +23,7 @@ fn is_listed(rule: &Rule, policy: &Policy) -> bool {
 
 fn accesses(access: &Accesses) -> Markup {
     html! {
-        @if let Some(all) = access.web.filter(|all| *access == Accesses::everywhere(*all)) { (badge(all.as_str(), access_name(all))) } @else {
+        @if let Some(all) = access.uniform() { (badge(all.as_str(), access_name(all))) } @else {
             @for (surface, access) in Surface::ALL.iter().filter_map(|surface| Some(surface).zip(access.written(*surface))) {
                 (badge(access.as_str(), &format!("{}: {}", surface_name(*surface), access_name(access)))) " "
             }
@@ -127,11 +127,7 @@ pub async fn try_line(Posted(visit, form): Posted) -> Page {
         form.parsed("mode")?.unwrap_or_default(),
         visit.view.now,
     );
-    let call = Call {
-        cwd: Some("/home/dev/project".into()),
-        home: Some("/home/dev".into()),
-        ..Call::shell(form.text("line"))
-    };
+    let call = Call::shell(form.text("line")).in_sample_checkout();
     let split = call.split();
     let judgement = policy.judge(&split, &context, &Approvals::default());
     let decision = judgement.decision();

@@ -39,6 +39,11 @@ impl Accesses {
         Self::from_fn(|_| Some(access))
     }
 
+    /// The one value, if every surface is given the same.
+    pub fn uniform(&self) -> Option<Access> {
+        self.web.filter(|all| *self == Self::everywhere(*all))
+    }
+
     pub fn from_fn(mut value: impl FnMut(Surface) -> Option<Access>) -> Self {
         Self {
             web: value(Surface::Web),

@@ -44,6 +44,11 @@ impl Call {
         Self::new("run_command", json!({ "command": line }))
     }
 
+    /// The same call, made in the invented checkout where rules are tried.
+    pub fn in_sample_checkout(self) -> Self {
+        Self { cwd: Some("/home/dev/project".into()), home: Some("/home/dev".into()), ..self }
+    }
+
     /// Any name can be judged, but one that is recorded must be fit for a log.
     pub fn check_tool_name(name: &str) -> Result<(), Invalid> {
         let fits = (1..=limits::NAME_CHARS).contains(&name.len());

@@ -38,6 +38,10 @@ pub struct Definition {
 }
 
 impl Definition {
+    /// A definition's text laid out over lines, for comparing. Empty if it is not JSON.
+    pub fn pretty(text: &str) -> String {
+        serde_json::from_str::<Value>(text).map_or(String::new(), |json| format!("{json:#}\n"))
+    }
     /// From an entry of `tools/list`.
     pub fn of(tool: &Value) -> Self {
         let fields = ["name", "title", "description", "inputSchema", "outputSchema", "annotations"];

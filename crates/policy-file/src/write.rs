@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use toml::Value;
 use toolgate_domain::{
-    Accesses, PolicyDocument, Rule, ScopeKind, SettingKey, Settings, Surface, Target, visible,
+    PolicyDocument, Rule, ScopeKind, SettingKey, Settings, Surface, Target, visible,
 };
 
 const WIDTH: usize = 120;
@@ -96,7 +96,7 @@ fn rule(rule: &Rule) -> (&'static str, &str, String) {
         }
         target => (target.to_parts().0, target.to_parts().1, String::new()),
     };
-    match rule.access.web.filter(|all| rule.access == Accesses::everywhere(*all)) {
+    match rule.access.uniform() {
         Some(all) => rest += &format!("access = \"{all}\"\n"),
         None => rest.extend(Surface::ALL.iter().filter_map(|surface| {
             Some(format!("{surface} = \"{}\"\n", rule.access.written(*surface)?))

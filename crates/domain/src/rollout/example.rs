@@ -70,6 +70,6 @@ impl Target {
                 }
             }
         };
-        Some(Call { cwd: Some("/home/dev/project".into()), home: Some("/home/dev".into()), ..call })
+        Some(call.in_sample_checkout())
     }
 }
