@@ -38,8 +38,12 @@ impl Spool {
         report: Report,
     ) -> Result<()> {
         let origin = enforcer.token().claims().origin();
+        // `Uuid::now_v7` would first seed a generator, which a hook uses once.
+        let mut random = [0; 10];
+        getrandom::fill(&mut random).map_err(|error| Error::Config(error.to_string()))?;
+        let millis = context.now.timestamp_millis().unsigned_abs();
         let mut receipt = Receipt::new(
-            uuid::Uuid::now_v7(),
+            uuid::Builder::from_unix_timestamp_millis(millis, &random).into_uuid(),
             origin,
             enforcer.policy(),
             context,
