@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::laptop::{Laptop, receipts};
+use crate::laptop::{HOOK, Laptop, heard, receipts};
 use crate::mcp_client::{
     Client, Upstream, assert_nothing_was_sent, call, connect, refusal, request, result,
 };
@@ -248,6 +248,31 @@ fn without_elicitation_there_is_a_link_unless_the_hook_has_asked() {
         "",
     );
     assert_ne!(runs_once(1), link);
+}
+
+#[test]
+fn what_the_hook_asked_counts_for_no_other_agent_and_no_later_proxy() {
+    let (_server, laptop) = start();
+    let ask = |mut hook: std::process::Command, row: u32| {
+        let payload = laptop.payload("claude", "mcp__db__write", json!({ "row": row }));
+        assert_eq!(heard("claude", finish(&mut hook, &payload.to_string())).decision, "ask");
+    };
+    let under = |program: &str, script: String| {
+        let mut command = std::process::Command::new(program);
+        command.env_clear().env("HOME", laptop.home.file(""));
+        command.args((program == "/bin/sh").then_some("-c")).arg(script);
+        command
+    };
+    ask(laptop.hook_command("claude"), 1);
+    let (client, upstream) = connect(&laptop);
+    ask(under("/usr/bin/awk", format!(r#"BEGIN {{ system("'{HOOK}' claude") }}"#)), 2);
+    for row in [1, 2] {
+        client.say(call(1, "write", json!({ "row": row })));
+        assert!(refusal(&client.hears.json()).contains("approve"));
+    }
+    ask(under("/bin/sh", format!("'{HOOK}' claude; exit")), 3);
+    client.say(call(1, "write", json!({ "row": 3 })));
+    assert_eq!(upstream.hears.json()["params"]["arguments"]["row"], 3);
 }
 
 #[test]

@@ -1,8 +1,14 @@
 //! Notes from the hook to whatever sees the same call next, so that a person is asked only once.
+//!
+//! A hook never learns what the person answered. So a note counts only under the agent process
+//! that ran the hook, whose every call passes the hook and its prompt first, and only for a proxy
+//! that was running before the note was left.
 
 use std::fs;
-use std::path::PathBuf;
-use std::time::Duration;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::OnceLock;
+use std::time::{Duration, SystemTime};
 
 use toolgate_domain::Call;
 
@@ -11,36 +17,72 @@ use crate::{Config, Result, files};
 /// Long enough to read a prompt and answer it.
 const LIFE: Duration = Duration::from_secs(600);
 
-pub struct Passes(PathBuf);
+pub struct Passes {
+    folder: PathBuf,
+    started: SystemTime,
+    agent: OnceLock<Option<String>>,
+}
+
+/// The id of the nearest process above this one that is not a shell.
+fn agent_process() -> Option<String> {
+    #[cfg(unix)]
+    let mut id = std::os::unix::process::parent_id().to_string();
+    #[cfg(not(unix))]
+    let mut id: String = None?;
+    loop {
+        let listed =
+            Command::new("/bin/ps").args(["-o", "ppid=", "-o", "comm=", "-p", &id]).output();
+        let listed = String::from_utf8(listed.ok()?.stdout).ok()?;
+        let (parent, program) = listed.trim().split_once(' ')?;
+        if !["sh", "bash", "dash", "zsh"]
+            .contains(&Path::new(program.trim()).file_name()?.to_str()?)
+        {
+            return Some(id);
+        }
+        id = parent.into();
+    }
+}
 
 impl Passes {
     pub fn new(config: &Config) -> Self {
-        Self(config.state().join("passes"))
+        Self {
+            folder: config.state().join("passes"),
+            started: SystemTime::now(),
+            agent: OnceLock::new(),
+        }
     }
 
-    fn file(&self, call: &Call) -> PathBuf {
-        files::remove_older(&self.0, LIFE);
+    /// With none, the person is asked again.
+    fn file(&self, call: &Call) -> Option<PathBuf> {
+        files::remove_older(&self.folder, LIFE);
         // Agents replace the punctuation in a tool's name.
         let tool =
             call.tool.to_lowercase().replace(|c: char| !c.is_alphanumeric() && c != '-', "_");
-        self.0.join(files::name_for(&[
+        Some(self.folder.join(files::name_for(&[
+            self.agent.get_or_init(agent_process).as_deref()?,
             call.workspace.as_deref().unwrap_or_default(),
             &tool,
             &call.digest().to_string(),
-        ]))
+        ])))
     }
 
     /// Says that the call goes on only if a person approves it, or has.
     pub fn leave(&self, call: &Call) -> Result<()> {
-        files::write_whole(&self.file(call), "")
+        self.file(call).map_or(Ok(()), |file| {
+            files::write_whole(&file, serde_json::json!(SystemTime::now()).to_string())
+        })
     }
 
     pub fn has(&self, call: &Call) -> bool {
-        self.file(call).exists()
+        self.file(call).is_some_and(|file| file.exists())
     }
 
     /// True for only one taker.
     pub fn take(&self, call: &Call) -> bool {
-        fs::remove_file(self.file(call)).is_ok()
+        let left_at =
+            |file: &Path| serde_json::from_slice::<SystemTime>(&fs::read(file).ok()?).ok();
+        self.file(call).is_some_and(|file| {
+            left_at(&file) >= Some(self.started) && fs::remove_file(file).is_ok()
+        })
     }
 }
