@@ -140,7 +140,7 @@ CREATE TABLE receipts (
 );
 CREATE INDEX receipts_scope ON receipts (scope, id);
 
--- Receipts counted by day for their scope and each above it, up to the one in `counted_through`.
+-- Receipts counted by day for their scope and each above it, up to the latest checkpoint.
 -- A total has an empty subject.
 CREATE TABLE receipt_counts (
     scope TEXT COLLATE "C" NOT NULL,
@@ -151,11 +151,15 @@ CREATE TABLE receipt_counts (
     calls BIGINT NOT NULL,
     PRIMARY KEY (scope, is_total, day, outcome, subject)
 );
-CREATE TABLE tally (
-    id BIGINT PRIMARY KEY CHECK (id = 1),
-    counted_through BIGINT NOT NULL
+
+-- Signed statements of how far the hash chains of audit_events and receipts reach.
+CREATE TABLE checkpoints (
+    number BIGINT PRIMARY KEY,
+    created_at TIMESTAMPTZ NOT NULL,
+    last_receipt BIGINT NOT NULL,
+    signed TEXT NOT NULL
 );
-INSERT INTO tally (id, counted_through) VALUES (1, 0);
+CREATE INDEX checkpoints_time ON checkpoints (created_at, number);
 
 -- Only pending requests. The call is encrypted under a key that is kept outside the database.
 CREATE TABLE approval_requests (

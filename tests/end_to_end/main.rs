@@ -2,6 +2,7 @@
 
 mod administration;
 mod approvals;
+mod audit;
 mod browser;
 mod cases;
 mod check;

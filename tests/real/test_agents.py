@@ -6,7 +6,6 @@ import sysconfig
 from pathlib import Path
 
 import pytest
-
 from scripted_model import ScriptedModel
 
 PACKAGES = Path(sysconfig.get_path("purelib"))

@@ -8,9 +8,8 @@ import sys
 import time
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
-
 from conftest import BIN
+from playwright.sync_api import expect, sync_playwright
 
 POLICY = """
 scope = "acme"

@@ -10,7 +10,6 @@ from pathlib import Path
 
 import jsonschema
 import pytest
-
 from conftest import BIN
 
 ROOT = Path(__file__).parents[2]

@@ -6,10 +6,9 @@ import sys
 from pathlib import Path
 
 import pytest
+from conftest import BIN
 from mcp import ClientSession, StdioServerParameters, types
 from mcp.client.stdio import stdio_client
-
-from conftest import BIN
 
 POLICY = """
 scope = "acme"

@@ -8,12 +8,13 @@ const ARROWS: &[(&str, &[&str])] = &[
     ("matcher", &[]),
     ("domain", &["matcher"]),
     ("seal", &["ports"]),
+    ("audit", &["domain", "enforcer"]),
     ("oidc", &["domain", "ports"]),
     ("console", &["domain", "service", "http", "policy-file"]),
     ("enforcer", &["domain"]),
     ("client", &["domain", "enforcer"]),
     ("hook", &["domain", "enforcer", "client"]),
-    ("cli", &["domain", "policy-file", "enforcer", "client", "hook", "mcp"]),
+    ("cli", &["domain", "policy-file", "enforcer", "client", "hook", "mcp", "audit"]),
     ("mcp", &["domain", "enforcer", "client"]),
     ("ports", &["domain"]),
     ("service", &["domain", "ports"]),
@@ -33,7 +34,7 @@ const FRAMEWORKS: &[(&str, &[&str])] = &[
     ("sqlx", &["sql", "sqlite", "postgres"]),
     ("axum", &["http", "rest", "graphql", "console"]),
     ("async-graphql", &["graphql"]),
-    ("tokio", &["service", "http", "oidc"]),
+    ("tokio", &["service", "sql", "http", "oidc"]),
 ];
 
 pub fn check() -> Result<()> {

@@ -1,8 +1,8 @@
-use anyhow::{bail, ensure};
-use toolgate_domain::{Claims, Username};
+use toolgate_domain::Username;
 use toolgate_service::Config;
 
-use crate::storage::{self, Location, Storage};
+use crate::keys::Keys;
+use crate::storage::{self, Storage};
 
 pub const FILE: &str = "admin-token";
 pub const FIRST_ADMIN: &str = "admin";
@@ -37,24 +37,11 @@ pub struct AdminToken {
 impl AdminToken {
     pub async fn run(self) -> anyhow::Result<()> {
         let data_dir = self.storage.data_dir()?;
-        let location = self.storage.location(&data_dir)?;
-        match &location {
-            Location::Memory => {
-                bail!("a memory store lives in its server; restart that for a new token")
-            }
-            Location::Sqlite(file) => ensure!(
-                file.exists(),
-                "there is no database at {}; give the --data-dir or --database that the server uses",
-                file.display()
-            ),
-            Location::Postgres(_) => {}
-        }
-        let signer =
-            self.storage.signer(&data_dir, Claims::DEFAULT_ISSUER, Claims::DEFAULT_AUDIENCE)?;
+        let location = self.storage.existing_location(&data_dir)?;
         let service = storage::service(
             &location,
             &data_dir,
-            signer,
+            Keys::none(&data_dir),
             &Config { public_url: self.link.clone().unwrap_or_default(), ..Config::default() },
         )?;
         storage::load(&service, &location).await?;

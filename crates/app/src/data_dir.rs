@@ -8,10 +8,24 @@ use anyhow::Context;
 use etcetera::BaseStrategy;
 use tempfile::NamedTempFile;
 
+#[derive(clap::Args)]
+pub struct DataDirArgument {
+    /// Folder for the keys, the admin token and the default database [default: ~/.local/share/toolgate]
+    #[arg(long, env = "TOOLGATE_DATA_DIR", value_name = "DIR")]
+    data_dir: Option<PathBuf>,
+}
+
+impl DataDirArgument {
+    pub fn open(&self) -> anyhow::Result<DataDir> {
+        DataDir::open(self.data_dir.as_deref())
+    }
+}
+
+#[derive(Clone)]
 pub struct DataDir(PathBuf);
 
 impl DataDir {
-    pub fn open(chosen: Option<&Path>) -> anyhow::Result<Self> {
+    fn open(chosen: Option<&Path>) -> anyhow::Result<Self> {
         let path = match chosen {
             Some(path) => path.to_owned(),
             None => {
@@ -36,6 +50,13 @@ impl DataDir {
 
     pub fn file(&self, name: &str) -> PathBuf {
         self.0.join(name)
+    }
+
+    pub fn names(&self) -> anyhow::Result<std::collections::BTreeSet<String>> {
+        let names = fs::read_dir(&self.0).and_then(|entries| {
+            entries.map(|entry| Ok(entry?.file_name().to_string_lossy().into())).collect()
+        });
+        names.with_context(|| format!("cannot list {}", self.0.display()))
     }
 
     /// A new file that only its owner can read, to be put in place once it is whole.
@@ -83,7 +104,7 @@ impl Draft {
 }
 
 /// Makes a new name survive a power cut.
-fn sync_folder_of(path: &Path) -> std::io::Result<()> {
+pub fn sync_folder_of(path: &Path) -> std::io::Result<()> {
     match path.parent() {
         Some(folder) if cfg!(unix) => fs::File::open(folder)?.sync_all(),
         _ => Ok(()),

@@ -1,8 +1,11 @@
 //! The `toolgate` executable: reads configuration, picks adapters, starts and stops.
 
 mod admin_token;
+mod backup;
 mod data_dir;
+mod keys;
 mod logging;
+mod rotate_key;
 mod serve;
 mod sign_on;
 mod storage;
@@ -23,6 +26,9 @@ struct Arguments {
 enum Command {
     Serve(Box<serve::Serve>),
     AdminToken(admin_token::AdminToken),
+    RotateKey(rotate_key::RotateKey),
+    Backup(backup::Backup),
+    Restore(backup::Restore),
     #[command(flatten)]
     Client(toolgate_cli::Command),
     /// Print a script that completes these commands in a shell
@@ -38,6 +44,9 @@ pub fn main() -> ExitCode {
     let outcome = match Arguments::parse().command {
         Command::Serve(serve) => block_on(serve.run()),
         Command::AdminToken(admin_token) => block_on(admin_token.run()),
+        Command::RotateKey(rotate_key) => rotate_key.run(),
+        Command::Backup(backup) => block_on(backup.run()),
+        Command::Restore(restore) => block_on(restore.run()),
         Command::Client(command) => command.run(),
         Command::Completions { shell } => completions(shell),
     };

@@ -27,6 +27,8 @@ impl Logging {
             EnvFilter::try_new(format!("warn,toolgate={}", self.log)).context("bad --log")?;
         let on_terminal = std::io::stderr().is_terminal();
         let logs = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr);
+        // Reporting a failed write would panic when the log's own disk is full.
+        let logs = logs.log_internal_errors(false);
         match self.log_format.unwrap_or(if on_terminal { Format::Text } else { Format::Json }) {
             Format::Text => logs.with_ansi(on_terminal).with_target(false).init(),
             Format::Json => logs.json().flatten_event(true).init(),

@@ -1,18 +1,20 @@
 use std::io::{IsTerminal, Write};
-use std::net::SocketAddr;
+
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Context;
 use tokio::net::TcpListener;
-use toolgate_domain::{Claims, Overwrite, ScopePath};
+use toolgate_domain::{Claims, Overwrite, ScopePath, limits};
+use toolgate_http::Tls;
 use toolgate_policy_file::PolicyFile;
 use toolgate_service::{Config, Error, Service};
 
 use crate::admin_token;
+use crate::keys::Keys;
 use crate::logging::Logging;
-use crate::storage::{self, Storage};
+use crate::storage::{self, Location, Storage};
 
 /// Run the server
 #[derive(clap::Args)]
@@ -27,6 +29,22 @@ pub struct Serve {
 
     #[command(flatten)]
     storage: Storage,
+
+    /// Serve HTTPS with this PEM certificate and its chain; it is read again each minute
+    #[arg(long, env = "TOOLGATE_TLS_CERT", value_name = "FILE", requires = "tls_key")]
+    tls_cert: Option<PathBuf>,
+
+    /// That certificate's PEM private key
+    #[arg(long, env = "TOOLGATE_TLS_KEY", value_name = "FILE", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
+
+    /// PEM private keys, P-256 or RSA; the first signs and all are published [default: those in the data folder]
+    #[arg(long, env = "TOOLGATE_SIGNING_KEY", value_name = "FILE", value_delimiter = ',')]
+    signing_key: Vec<PathBuf>,
+
+    /// Delete receipts after this many days; changes to policy always stay [default: keep them]
+    #[arg(long, env = "TOOLGATE_KEEP_RECEIPTS", value_name = "DAYS", value_parser = clap::value_parser!(u16).range(1..))]
+    keep_receipts: Option<u16>,
     /// Requests a second for each token; 0 turns the limit off
     #[arg(long, env = "TOOLGATE_RATE_LIMIT", default_value_t = 2000, value_name = "N")]
     rate_limit: u32,
@@ -38,7 +56,7 @@ pub struct Serve {
     overwrite_edits: bool,
     /// Seconds that a signed policy token lives
     #[arg(long, env = "TOOLGATE_TOKEN_TTL", default_value_t = 900, value_name = "SECONDS")]
-    #[arg(value_parser = clap::value_parser!(u64).range(1..=86_400))]
+    #[arg(value_parser = clap::value_parser!(u64).range(1..=limits::POLICY_TOKEN_LIFE.as_secs()))]
     token_ttl: u64,
     /// The tokens' `iss`
     #[arg(long, env = "TOOLGATE_ISSUER", default_value = Claims::DEFAULT_ISSUER)]
@@ -57,26 +75,59 @@ impl Serve {
     pub async fn run(self) -> anyhow::Result<()> {
         self.logging.start()?;
         let files = PolicyFile::read_all(&self.policy)?;
+        let tls = self
+            .tls_cert
+            .as_ref()
+            .zip(self.tls_key.as_ref())
+            .map(|(certificate, key)| Tls::read(certificate, key))
+            .transpose()?;
+        // The usual soft limit, 1,024, would be reached before ours.
+        let wanted = limits::CONNECTIONS as u64 + 256;
+        if let Some(files) =
+            rlimit::increase_nofile_limit(wanted).ok().filter(|files| *files < wanted)
+        {
+            tracing::warn!(
+                files,
+                wanted,
+                "the limit on open files is low; raise it with ulimit -n"
+            );
+        }
         let listener = TcpListener::bind(&self.listen).await.with_context(|| {
             format!("cannot listen on {}; choose another ADDRESS:PORT with --listen", self.listen)
         })?;
         let address = listener.local_addr()?;
+        let url = format!("{}://{address}", if tls.is_some() { "https" } else { "http" });
         let data_dir = self.storage.data_dir()?;
         let location = self.storage.location(&data_dir)?;
+        if matches!(location, Location::Postgres(url) if toolgate_postgres::is_unverified(url)) {
+            tracing::warn!(
+                "the database's identity is not checked; unless its network is private, add sslmode=verify-full to --database"
+            );
+        }
         let config = Config {
+            keep_receipts: self
+                .keep_receipts
+                .map(|days| Duration::from_hours(u64::from(days) * 24)),
             single_sign_on: self.sign_on.configured()?,
             rate_limit: NonZeroU32::new(self.rate_limit),
             token_life: Duration::from_secs(self.token_ttl),
-            public_url: self.public_url.clone().unwrap_or_else(|| format!("http://{address}")),
+            public_url: self.public_url.clone().unwrap_or_else(|| url.clone()),
         };
-        let signer = self.storage.signer(&data_dir, &self.issuer, &self.audience)?;
-        let service = storage::service(&location, &data_dir, signer, &config)?;
+        let keys = Keys::open(&data_dir, &self.signing_key, &self.issuer, &self.audience)?;
+        tokio::spawn(Keys::follow(std::sync::Arc::downgrade(&keys)));
+        let service = storage::service(&location, &data_dir, keys, &config)?;
 
         // Listen at once, so that probes and clients get 503 and not a refused connection.
         let routes = toolgate_rest::routes(service.clone())
             .merge(toolgate_graphql::routes(service.clone()))
             .merge(toolgate_console::routes(service.clone()));
-        let mut server = tokio::spawn(toolgate_http::serve(listener, routes, stop_signal()?));
+        let mut server = tokio::spawn(toolgate_http::serve(
+            listener,
+            tls,
+            routes,
+            service.metrics(),
+            stop_signal()?,
+        ));
         let start = async {
             storage::load(&service, &location).await?;
             let token_file = data_dir.file(admin_token::FILE);
@@ -103,7 +154,7 @@ impl Serve {
             };
             // Nobody may be reading.
             let _ = std::io::stdout().write_all(
-                banner(address, &location.describe(), &console, &token_file, &example).as_bytes(),
+                banner(&url, &location.describe(), &console, &token_file, &example).as_bytes(),
             );
             anyhow::Ok(())
         };
@@ -140,15 +191,9 @@ pub fn origin(text: &str) -> anyhow::Result<String> {
     Ok(url.origin().ascii_serialization())
 }
 
-fn banner(
-    address: SocketAddr,
-    store: &str,
-    console: &str,
-    token_file: &Path,
-    example: &ScopePath,
-) -> String {
+fn banner(url: &str, store: &str, console: &str, token_file: &Path, example: &ScopePath) -> String {
     let heading = format!(
-        "Toolgate is listening on http://{address}\n  Store:       {store}\n  Console:     {console}\n"
+        "Toolgate is listening on {url}\n  Store:       {store}\n  Console:     {console}\n"
     );
     if !token_file.exists() {
         return heading;
@@ -159,7 +204,7 @@ fn banner(
         r#"{heading}  Admin token: {token_file}
 
 Try it:
-  curl -s http://{address}/graphql -H "Authorization: Bearer $(cat '{in_shell}')" \
+  curl -s {url}/graphql -H "Authorization: Bearer $(cat '{in_shell}')" \
     -d '{{"query": "{{ aiToolRules(fullPath: \"{example}\", actionType: DESTROY) {{ nodes {{ id localAccess }} }} }}"}}'
 "#
     )

@@ -3,27 +3,27 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, bail};
-use toolgate_jwt::TokenSigner;
+use anyhow::{Context, bail, ensure};
 use toolgate_memory::MemoryStore;
 use toolgate_ports::{Store, SystemClock};
 use toolgate_seal::KeySealer;
 use toolgate_service::{Config, Service};
+use toolgate_sql::SqlStore;
 
-use crate::data_dir::DataDir;
+use crate::data_dir::{DataDir, DataDirArgument};
+use crate::keys::Keys;
 
 #[derive(clap::Args)]
 pub struct Storage {
-    /// Folder for the keys, the admin token and the default database [default: ~/.local/share/toolgate]
-    #[arg(long, env = "TOOLGATE_DATA_DIR", value_name = "DIR")]
-    data_dir: Option<PathBuf>,
+    #[command(flatten)]
+    data_dir: DataDirArgument,
     /// postgres://…, sqlite:PATH or memory: [default: SQLite in the data folder]
     #[arg(long, env = "TOOLGATE_DATABASE", value_name = "URL", hide_env_values = true)]
     database: Option<String>,
-    /// PEM private key, P-256 or RSA [default: one made in the data folder]
-    #[arg(long, env = "TOOLGATE_SIGNING_KEY", value_name = "FILE")]
-    signing_key: Option<PathBuf>,
 }
+
+const ONLY_IN_ITS_SERVER: &str =
+    "a memory store lives only in its server; give a SQLite or PostgreSQL --database";
 
 pub enum Location<'a> {
     Memory,
@@ -42,16 +42,22 @@ impl Location<'_> {
     }
 
     fn store(&self) -> anyhow::Result<Arc<dyn Store>> {
-        Ok(match self {
-            Self::Memory => Arc::new(MemoryStore::default()),
+        Ok(if matches!(self, Self::Memory) {
+            Arc::new(MemoryStore::default())
+        } else {
+            Arc::new(self.sql_store()?)
+        })
+    }
+
+    pub fn sql_store(&self) -> anyhow::Result<SqlStore> {
+        match self {
+            Self::Memory => bail!(ONLY_IN_ITS_SERVER),
             Self::Sqlite(file) => {
                 create_private(file).with_context(|| format!("cannot open {}", file.display()))?;
-                Arc::new(toolgate_sqlite::open(file))
+                Ok(toolgate_sqlite::open(file))
             }
-            Self::Postgres(url) => {
-                Arc::new(toolgate_postgres::open(url).context("bad --database URL")?)
-            }
-        })
+            Self::Postgres(url) => toolgate_postgres::open(url).context("bad --database URL"),
+        }
     }
 }
 
@@ -65,7 +71,7 @@ fn create_private(file: &Path) -> std::io::Result<()> {
 
 impl Storage {
     pub fn data_dir(&self) -> anyhow::Result<DataDir> {
-        DataDir::open(self.data_dir.as_deref())
+        self.data_dir.open()
     }
 
     pub fn location(&self, data_dir: &DataDir) -> anyhow::Result<Location<'_>> {
@@ -85,28 +91,26 @@ impl Storage {
         })
     }
 
-    pub fn signer(
-        &self,
-        data_dir: &DataDir,
-        issuer: &str,
-        audience: &str,
-    ) -> anyhow::Result<TokenSigner> {
-        const NAME: &str = "signing-key.pem";
-        let pem = match &self.signing_key {
-            Some(file) => {
-                std::fs::read(file).with_context(|| format!("cannot read {}", file.display()))?
-            }
-            None => data_dir.secret(NAME, || Ok(toolgate_jwt::generate_key()?))?,
-        };
-        let file = self.signing_key.clone().unwrap_or_else(|| data_dir.file(NAME));
-        TokenSigner::new(&pem, issuer, audience).with_context(|| file.display().to_string())
+    /// For a command that works beside a server, and must not make a database of its own.
+    pub fn existing_location(&self, data_dir: &DataDir) -> anyhow::Result<Location<'_>> {
+        let location = self.location(data_dir)?;
+        match &location {
+            Location::Memory => bail!(ONLY_IN_ITS_SERVER),
+            Location::Sqlite(file) => ensure!(
+                file.exists(),
+                "there is no database at {}; give the --data-dir or --database that the server uses",
+                file.display()
+            ),
+            Location::Postgres(_) => {}
+        }
+        Ok(location)
     }
 }
 
 pub fn service(
     location: &Location,
     data_dir: &DataDir,
-    signer: TokenSigner,
+    keys: Arc<Keys>,
     config: &Config,
 ) -> anyhow::Result<Arc<Service>> {
     const NAME: &str = "approval-key";
@@ -115,7 +119,8 @@ pub fn service(
         .with_context(|| data_dir.file(NAME).display().to_string())?;
     Ok(Service::new(
         location.store()?,
-        Arc::new(signer),
+        keys.clone(),
+        keys,
         Arc::new(sealer),
         Arc::new(SystemClock),
         config,

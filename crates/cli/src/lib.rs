@@ -1,6 +1,7 @@
 //! The commands of `toolgate` that are not the server.
 
 mod approvals;
+mod audit;
 mod check;
 mod claude;
 mod doctor;
@@ -51,6 +52,7 @@ pub enum Command {
     Replay(replay::Replay),
     Report(replay::Report),
     Erase(replay::Erase),
+    Audit(audit::Audit),
     Import(claude::Import),
     Backstop(claude::Backstop),
     Preset(preset::Preset),
@@ -78,6 +80,7 @@ impl Command {
             Self::Replay(command) => command.run(),
             Self::Report(command) => command.run(),
             Self::Erase(command) => command.run(),
+            Self::Audit(command) => command.run(),
             Self::Import(command) => command.run(),
             Self::Backstop(command) => command.run(),
             Self::Preset(command) => command.run(),

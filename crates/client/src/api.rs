@@ -74,12 +74,22 @@ impl Api {
     }
 
     pub fn get<T: DeserializeOwned>(&self, route: &str) -> Result<T> {
-        read(
-            self.agent
-                .get(format!("{}{route}", self.url))
-                .header("authorization", format!("Bearer {}", self.token))
-                .call(),
-        )
+        read(self.fetch(route))
+    }
+
+    /// The answer as it comes.
+    pub fn stream(&self, route: &str) -> Result<impl std::io::BufRead + use<>> {
+        Ok(std::io::BufReader::with_capacity(
+            64 << 10,
+            accepted(self.fetch(route))?.into_body().into_reader(),
+        ))
+    }
+
+    fn fetch(&self, route: &str) -> Result<Response<Body>, ureq::Error> {
+        self.agent
+            .get(format!("{}{route}", self.url))
+            .header("authorization", format!("Bearer {}", self.token))
+            .call()
     }
 
     pub fn post<T: DeserializeOwned>(&self, route: &str, body: &impl Serialize) -> Result<T> {
@@ -120,10 +130,28 @@ fn unexpected(error: serde_json::Error) -> Error {
     Error::Away(format!("the answer is not Toolgate's: {}", visible(&error.to_string())))
 }
 
+fn away(error: ureq::Error) -> Error {
+    Error::Away(error.to_string())
+}
+
+fn whole(response: &mut Response<Body>) -> Result<Vec<u8>> {
+    response.body_mut().with_config().limit(REPLY_BYTES).read_to_vec().map_err(away)
+}
+
 fn read<T: DeserializeOwned>(sent: Result<Response<Body>, ureq::Error>) -> Result<T> {
-    let away = |error: ureq::Error| Error::Away(error.to_string());
+    let mut response = accepted(sent)?;
+    if response.status() == 204 {
+        return T::deserialize(Value::Null).map_err(unexpected);
+    }
+    serde_json::from_slice(&whole(&mut response)?).map_err(unexpected)
+}
+
+fn accepted(sent: Result<Response<Body>, ureq::Error>) -> Result<Response<Body>> {
     let mut response = sent.map_err(away)?;
-    let bytes = response.body_mut().with_config().limit(REPLY_BYTES).read_to_vec().map_err(away)?;
+    if response.status().is_success() {
+        return Ok(response);
+    }
+    let (status, bytes) = (response.status().as_u16(), whole(&mut response)?);
     let detail = || {
         serde_json::from_slice::<Value>(&bytes)
             .ok()?
@@ -131,15 +159,11 @@ fn read<T: DeserializeOwned>(sent: Result<Response<Body>, ureq::Error>) -> Resul
             .as_str()
             .map(|text| text.lines().map(visible).collect::<Vec<_>>().join("\n"))
     };
-    match response.status().as_u16() {
-        204 => T::deserialize(Value::Null).map_err(unexpected),
-        200..300 => serde_json::from_slice(&bytes).map_err(unexpected),
-        // With no problem document, it is a proxy or a captive portal that speaks.
-        status => Err(match detail() {
-            Some(detail) if (400..500).contains(&status) && ![408, 429].contains(&status) => {
-                Error::Refused { status, detail }
-            }
-            detail => Error::Away(detail.unwrap_or(format!("status {status}"))),
-        }),
-    }
+    // With no problem document, it is a proxy or a captive portal that speaks.
+    Err(match detail() {
+        Some(detail) if (400..500).contains(&status) && ![408, 429].contains(&status) => {
+            Error::Refused { status, detail }
+        }
+        detail => Error::Away(detail.unwrap_or(format!("status {status}"))),
+    })
 }

@@ -1,5 +1,4 @@
-//! The developer's side of Toolgate: configuration, calls to the server, cached signed policy and
-//! spooled receipts. It blocks, and needs no async runtime.
+#![doc = include_str!("../README.md")]
 
 mod api;
 mod config;

@@ -6,7 +6,7 @@ use axum::http::HeaderMap;
 use axum::response::{IntoResponse, Redirect};
 use maud::html;
 use toolgate_domain::{Digest, Refusal, limits, visible};
-use toolgate_http::read_bytes;
+use toolgate_http::{Peer, read_bytes};
 use toolgate_service::{NewToken, Service};
 
 use crate::layout::alone;
@@ -78,9 +78,9 @@ pub async fn page(State(service): State<Arc<Service>>, raw: RawQuery) -> Page {
     Ok(alone("Sign in", body).into_response())
 }
 
-pub async fn with_token(State(service): State<Arc<Service>>, body: Body) -> Page {
+pub async fn with_token(State(service): State<Arc<Service>>, Peer(from): Peer, body: Body) -> Page {
     let form = Params::read(&read_bytes(body, limits::SESSION_BODY_BYTES).await?);
-    admit(&service, &service.sign_in(form.text("token")).await?, form.text("next"))
+    admit(&service, &service.sign_in(form.text("token"), from).await?, form.text("next"))
 }
 
 pub async fn to_provider(State(service): State<Arc<Service>>, raw: RawQuery) -> Page {
@@ -91,6 +91,7 @@ pub async fn to_provider(State(service): State<Arc<Service>>, raw: RawQuery) -> 
 
 pub async fn from_provider(
     State(service): State<Arc<Service>>,
+    Peer(from): Peer,
     headers: HeaderMap,
     raw: RawQuery,
 ) -> Page {
@@ -104,7 +105,7 @@ pub async fn from_provider(
     }
     let sealed = cookie(&service, &headers, PROVIDER_COOKIE).unwrap_or_default();
     let (token, next) =
-        service.finish_sign_on(sealed, query.text("state"), query.text("code")).await?;
+        service.finish_sign_on(sealed, query.text("state"), query.text("code"), from).await?;
     admit(&service, &token, &next)
 }
 

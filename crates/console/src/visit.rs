@@ -9,7 +9,7 @@ use axum::middleware::Next;
 use axum::response::{IntoResponse, Redirect, Response};
 use maud::html;
 use toolgate_domain::{Digest, Invalid, Plan, Refusal, ScopePath, Username, limits};
-use toolgate_http::{Problem, read_bytes};
+use toolgate_http::{Peer, Problem, read_bytes};
 use toolgate_service::{Caller, Error, Service, View};
 
 use crate::layout;
@@ -125,7 +125,7 @@ impl FromRequestParts<Arc<Service>> for Visit {
     ) -> Result<Self, Failure> {
         let secret = cookie(service, &parts.headers, SESSION_COOKIE).unwrap_or_default();
         let signed_in = async {
-            let caller = service.authenticate(secret).await?;
+            let caller = service.authenticate(secret, Peer::of(parts).0).await?;
             service.refresh(&caller).await?;
             Ok((caller, service.view(&caller)?))
         };

@@ -1,8 +1,4 @@
-//! Toolgate's model and its one resolver. Synchronous, with no I/O; time is passed in.
-//!
-//! - [`Policy`] is the chain of rules above one scope, and judges tools and calls.
-//! - [`World`] is everything that a verdict or a permission depends on, at one revision.
-//! - [`Plan`] checks an edit against a `World` and turns it into [`Change`]s and audit events.
+#![doc = include_str!("../README.md")]
 
 mod access;
 mod activity;
@@ -12,12 +8,14 @@ mod authority;
 mod bundle;
 mod call;
 pub mod catalogue;
+mod chain;
 mod change;
 mod claims;
 mod decision;
 mod digest;
 mod document;
 mod error;
+mod export;
 mod identity;
 mod judge;
 mod layer;
@@ -54,12 +52,14 @@ pub use authority::Actor;
 pub use bundle::Relevance;
 pub use call::{Call, StrictJson};
 pub use catalogue::{ActionType, Tool, ToolSource};
+pub use chain::{Chain, Checkpoint, Expired, Link, LogRow};
 pub use change::Change;
 pub use claims::Claims;
 pub use decision::{DecidingRule, Decision};
 pub use digest::Digest;
 pub use document::{PolicyDocument, Source};
 pub use error::{Invalid, Refusal, parse_choice, visible};
+pub use export::{CheckpointLine, ExportLine, RecordLine, StartLine};
 pub use identity::{AgentGrant, Credential, Role, User};
 pub use judge::{JudgedPart, Judgement};
 pub use layer::{Holder, Layer};

@@ -48,6 +48,11 @@ impl ScopePath {
         [INSTANCE].into_iter().chain(prefixes)
     }
 
+    /// The top-level group that it lies in; the instance is its own.
+    pub fn tenant(&self) -> &str {
+        self.lineage().nth(1).unwrap_or(INSTANCE)
+    }
+
     /// Whether `other` is this scope or lies below it.
     pub fn contains(&self, other: &Self) -> bool {
         let rest = other.0.strip_prefix(self.as_str());

@@ -36,6 +36,9 @@ pub struct ReceiptDetails {
     pub mode: Mode,
     /// Of the arguments.
     pub digest: Digest,
+    /// Of the recorded call's text. It stays if that is erased.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub call_digest: Option<Digest>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rule: Option<DecidingRule>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -88,8 +91,11 @@ impl Receipt {
         decision: &Decision,
     ) -> Self {
         let Origin { session, username, scope, revision } = origin;
+        let (tool, call) =
+            (judgement.call.call.tool.clone(), policy.record_of(judgement.call.call));
         let details = ReceiptDetails {
             surface: context.surface,
+            call_digest: call.as_ref().map(Digest::of),
             mode: context.request.mode,
             digest: judgement.call.digest(),
             rule: decision.rule.clone(),
@@ -97,8 +103,6 @@ impl Receipt {
             observed: observations(policy, context, judgement),
             report: None,
         };
-        let (tool, call) =
-            (judgement.call.call.tool.clone(), policy.record_of(judgement.call.call));
         let Decision { verdict, basis, .. } = *decision;
         Self {
             id,
@@ -127,8 +131,10 @@ impl Receipt {
         Call::check_tool_name(&self.tool)?;
         let report =
             Report { received_at: Some(now), ..self.details.report.clone().unwrap_or_default() };
+        let call = self.call.as_deref().and_then(|text| policy.record_of(&from_json(text).ok()?));
         let details = ReceiptDetails {
             surface: session.surface,
+            call_digest: call.as_ref().map(Digest::of),
             report: Some(report),
             ..self.details.clone()
         };
@@ -142,7 +148,7 @@ impl Receipt {
         let earliest = world.scope(session.scope.as_str()).map_or(0, |scope| scope.created_in);
         let Origin { session, username, scope, revision } =
             session.origin(self.revision.min(world.revision).max(earliest));
-        let call = self.call.as_deref().and_then(|text| policy.record_of(&from_json(text).ok()?));
+
         let at = self.at.clamp(Timestamp::UNIX_EPOCH, now).trunc_subsecs(3);
         Ok(Self {
             at,

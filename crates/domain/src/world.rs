@@ -5,7 +5,7 @@ use imbl::{HashMap, OrdMap};
 use uuid::Uuid;
 
 use crate::{
-    Change, Credential, Digest, Holder, Invalid, Layer, Policy, Revision, Role, ScopeKind,
+    Change, Credential, Digest, Holder, Invalid, Layer, Policy, Revision, Role, RuleSet, ScopeKind,
     ScopePath, User, Username,
 };
 
@@ -35,13 +35,14 @@ pub struct World {
     scopes: OrdMap<ScopePath, Arc<Scope>>,
     accounts: OrdMap<Username, Arc<Account>>,
     credentials: HashMap<Digest, Arc<Credential>>,
+    rules_by_tenant: HashMap<String, usize>,
 }
 
 impl Default for World {
     /// An instance with nothing in it.
     fn default() -> Self {
-        let (scopes, accounts, credentials) = Default::default();
-        let mut world = Self { revision: 0, scopes, accounts, credentials };
+        let (scopes, accounts, credentials, rules_by_tenant) = Default::default();
+        let mut world = Self { revision: 0, scopes, accounts, credentials, rules_by_tenant };
         world.insert_scope(ScopePath::instance(), ScopeKind::Instance, 0);
         world
     }
@@ -116,7 +117,9 @@ impl World {
             Change::DeleteScope { path } => {
                 let doomed: Vec<_> = self.subtree(&path).map(|scope| scope.path.clone()).collect();
                 for path in doomed {
-                    self.scopes.remove(&path);
+                    let rules =
+                        self.scopes.remove(&path).map_or(0, |scope| scope.layer.rules.len());
+                    self.recount(&path, rules, 0);
                 }
             }
             Change::SetSettings { path, settings } => {
@@ -124,8 +127,12 @@ impl World {
             }
             Change::MarkApplied { path, digest } => self.scope_mut(&path)?.applied = Some(digest),
             Change::EraseArguments { .. } => {}
-            Change::PutRule { holder, rule } => self.layer_mut(&holder)?.rules.insert(rule),
-            Change::DeleteRule { holder, id } => self.layer_mut(&holder)?.rules.remove(id),
+            Change::PutRule { holder, rule } => {
+                self.edit_rules(&holder, |rules| rules.insert(rule))?
+            }
+            Change::DeleteRule { holder, id } => {
+                self.edit_rules(&holder, |rules| rules.remove(id))?
+            }
             Change::SetMcpTool { path, name, registration } => {
                 set(&mut self.layer_mut(&Holder::Scope(path))?.mcp_tools, name, registration);
             }
@@ -180,6 +187,28 @@ impl World {
             changes.extend(rule_changes(&scope.layer));
         }
         changes
+    }
+
+    pub fn rules_in_tenant(&self, path: &ScopePath) -> usize {
+        self.rules_by_tenant.get(path.tenant()).copied().unwrap_or(0)
+    }
+
+    fn edit_rules(
+        &mut self,
+        holder: &Holder,
+        edit: impl FnOnce(&mut RuleSet),
+    ) -> Result<(), Invalid> {
+        let rules = &mut self.layer_mut(holder)?.rules;
+        let before = rules.len();
+        edit(rules);
+        let after = rules.len();
+        holder.scope().into_iter().for_each(|path| self.recount(path, before, after));
+        Ok(())
+    }
+
+    fn recount(&mut self, path: &ScopePath, before: usize, after: usize) {
+        let count = self.rules_by_tenant.entry(path.tenant().into()).or_default();
+        *count = *count + after - before;
     }
 
     fn insert_scope(&mut self, path: ScopePath, kind: ScopeKind, created_in: Revision) {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use toolgate_domain::{Approvals, Context, Layer, ListStatus, Policy, Relevance};
 
-pub use token::{PolicyToken, Verifier};
+pub use token::{PolicyToken, Verifier, read_unverified_checkpoint};
 pub use toolgate_domain::{Basis, Call, Decision, Timestamp, Verdict};
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]

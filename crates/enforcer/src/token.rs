@@ -1,8 +1,8 @@
 use jsonwebtoken::jwk::{AlgorithmParameters, JwkSet};
 use jsonwebtoken::{Algorithm, DecodingKey, Validation};
 use serde::Deserialize;
-use serde::de::IgnoredAny;
-use toolgate_domain::{Claims, ListStatus, Timestamp, ToolLists};
+use serde::de::{DeserializeOwned, IgnoredAny};
+use toolgate_domain::{Checkpoint, Claims, ListStatus, Timestamp, ToolLists};
 
 use crate::Error;
 
@@ -48,11 +48,29 @@ impl Verifier {
 
     /// The same, but for expiry. An expired token still gives its denies, and allows nothing.
     pub fn verify_last_known(&self, token: &str) -> Result<PolicyToken, Error> {
+        // `Claims` has no optional field, so each is required.
+        let (claims, _) = self.decode(token, Claims::TYPE, &self.audience)?;
+        let ToolLists::<IgnoredAny> { status, .. } = lists(&claims)?;
+        Ok(PolicyToken { claims, status })
+    }
+
+    /// A checkpoint of the audit log, and the id of the key that signed it.
+    pub fn verify_checkpoint(&self, signed: &str) -> Result<(Checkpoint, String), Error> {
+        self.decode(signed, Checkpoint::TYPE, Checkpoint::AUDIENCE)
+    }
+
+    fn decode<T: DeserializeOwned>(
+        &self,
+        token: &str,
+        kind: &str,
+        audience: &str,
+    ) -> Result<(T, String), Error> {
         let header = jsonwebtoken::decode_header(token).map_err(invalid)?;
-        if header.typ.as_deref() != Some(Claims::TYPE) {
-            return Err(invalid(format!("its type is not {}", Claims::TYPE)));
+        if header.typ.as_deref() != Some(kind) {
+            return Err(invalid(format!("its type is not {kind}")));
         }
-        let key = header.kid.and_then(|kid| self.keys.find(&kid)).ok_or(Error::UnknownKey)?;
+        let id = header.kid.ok_or(Error::UnknownKey)?;
+        let key = self.keys.find(&id).ok_or(Error::UnknownKey)?;
         // The key chooses the algorithm; the token has no say.
         let mut validation = Validation::new(match key.algorithm {
             AlgorithmParameters::EllipticCurve(_) => Algorithm::ES256,
@@ -60,15 +78,17 @@ impl Verifier {
             _ => return Err(Error::UnknownKey),
         });
         validation.set_issuer(&[&self.issuer]);
-        validation.set_audience(&[&self.audience]);
+        validation.set_audience(&[audience]);
+        validation.required_spec_claims.clear();
         validation.validate_exp = false;
         let key = DecodingKey::from_jwk(key).map_err(invalid)?;
-        // `Claims` has no optional field, so each is required.
-        let claims: Claims =
-            jsonwebtoken::decode(token, &key, &validation).map_err(invalid)?.claims;
-        let ToolLists::<IgnoredAny> { status, .. } = lists(&claims)?;
-        Ok(PolicyToken { claims, status })
+        Ok((jsonwebtoken::decode(token, &key, &validation).map_err(invalid)?.claims, id))
     }
+}
+
+/// What a checkpoint says, whoever signed it.
+pub fn read_unverified_checkpoint(signed: &str) -> Option<Checkpoint> {
+    jsonwebtoken::dangerous::insecure_decode_claims(signed).ok()
 }
 
 fn lists<'c, S: Deserialize<'c>>(claims: &'c Claims) -> Result<ToolLists<S>, Error> {

@@ -11,7 +11,7 @@ use toolgate_domain::{Access, Accesses, Holder, Layer, Relevance, Rule, Target};
 use crate::Agent;
 
 /// Those of our commands that approve, administer or reconfigure.
-const COMMANDS: [&str; 11] = [
+const COMMANDS: [&str; 15] = [
     "toolgate approvals",
     "toolgate login",
     "toolgate logout",
@@ -22,6 +22,10 @@ const COMMANDS: [&str; 11] = [
     "toolgate rollback",
     "toolgate tools",
     "toolgate erase",
+    "toolgate audit export",
+    "toolgate backup",
+    "toolgate restore",
+    "toolgate rotate-key",
     "toolgate-hook",
 ];
 /// Commands that may name a settings file, since they cannot change it.

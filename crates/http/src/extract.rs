@@ -1,3 +1,5 @@
+use std::convert::Infallible;
+use std::net::{IpAddr, Ipv6Addr};
 use std::sync::Arc;
 
 use axum::body::{Body, Bytes, HttpBody};
@@ -10,6 +12,33 @@ use toolgate_domain::limits;
 use toolgate_service::{Caller, Service};
 
 use crate::Problem;
+use crate::bodies::Crowded;
+
+/// The address that limits count a client under.
+#[derive(Debug, Clone, Copy)]
+pub struct Peer(pub IpAddr);
+
+impl Peer {
+    pub(crate) fn at(address: IpAddr) -> Self {
+        Self(match address.to_canonical() {
+            // One host can have a whole /64.
+            IpAddr::V6(address) => Ipv6Addr::from_bits(address.to_bits() >> 64 << 64).into(),
+            address => address,
+        })
+    }
+
+    pub fn of(parts: &Parts) -> Self {
+        parts.extensions.get().copied().unwrap_or(Self(Ipv6Addr::UNSPECIFIED.into()))
+    }
+}
+
+impl<S: Sync> FromRequestParts<S> for Peer {
+    type Rejection = Infallible;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Infallible> {
+        Ok(Self::of(parts))
+    }
+}
 
 /// The bearer of a live token. Extracted before the body is read.
 pub struct Authenticated(pub Caller);
@@ -24,7 +53,11 @@ impl FromRequestParts<Arc<Service>> for Authenticated {
         let value = parts.headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok());
         let bearer = value.and_then(|value| value.split_once(' '));
         let bearer = bearer.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
-        Ok(Self(service.authenticate(bearer.map_or("", |(_, secret)| secret.trim())).await?))
+        Ok(Self(
+            service
+                .authenticate(bearer.map_or("", |(_, secret)| secret.trim()), Peer::of(parts).0)
+                .await?,
+        ))
     }
 }
 
@@ -56,6 +89,9 @@ pub async fn read_bytes(body: Body, limit: usize) -> Result<Bytes, Problem> {
     match read.await {
         Ok(Ok(collected)) => Ok(collected.to_bytes()),
         Ok(Err(error)) if error.is::<LengthLimitError>() => Err(too_large()),
+        Ok(Err(error)) if error.source().is_some_and(|cause| cause.is::<Crowded>()) => {
+            Err(Problem::new(StatusCode::SERVICE_UNAVAILABLE, error))
+        }
         Ok(Err(error)) => Err(malformed(format!("the body could not be read: {error}"))),
         Err(_) => Err(Problem::new(StatusCode::REQUEST_TIMEOUT, "the body came too slowly")),
     }

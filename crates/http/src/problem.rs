@@ -31,6 +31,7 @@ impl From<Error> for Problem {
             Error::RateLimited { retry_after } => {
                 (StatusCode::TOO_MANY_REQUESTS, Some(retry_after.as_secs() + 1))
             }
+            Error::TooManyFailures => (StatusCode::TOO_MANY_REQUESTS, Some(1)),
             Error::Refused(Refusal::NotFound(_)) => (StatusCode::NOT_FOUND, None),
             Error::Refused(Refusal::Forbidden(_)) => (StatusCode::FORBIDDEN, None),
             Error::Refused(_) => (StatusCode::BAD_REQUEST, None),
@@ -47,8 +48,8 @@ impl From<Refusal> for Problem {
     }
 }
 
-impl IntoResponse for Problem {
-    fn into_response(self) -> Response {
+impl Problem {
+    pub(crate) fn body(&self) -> String {
         let mut body = json!({
             "type": "about:blank",
             "title": self.status.canonical_reason(),
@@ -58,8 +59,14 @@ impl IntoResponse for Problem {
         if let Some(members) = body.as_object_mut().filter(|_| self.for_graphql) {
             members.insert("errors".into(), json!([{ "message": self.detail }]));
         }
+        body.to_string()
+    }
+}
+
+impl IntoResponse for Problem {
+    fn into_response(self) -> Response {
         let kind = [(header::CONTENT_TYPE, "application/problem+json")];
-        let mut response = (self.status, kind, body.to_string()).into_response();
+        let mut response = (self.status, kind, self.body()).into_response();
         let headers = response.headers_mut();
         if self.status == StatusCode::UNAUTHORIZED {
             headers.insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));

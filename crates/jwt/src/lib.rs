@@ -1,9 +1,10 @@
-//! Signs policy tokens: ES256, or RS256 if the key is RSA.
+#![doc = include_str!("../README.md")]
 
 use aws_lc_rs::signature::{ECDSA_P256_SHA256_FIXED_SIGNING, EcdsaKeyPair};
+
 use jsonwebtoken::jwk::{Jwk, JwkSet, PublicKeyUse, ThumbprintHash};
 use jsonwebtoken::{Algorithm, EncodingKey, Header};
-use toolgate_domain::{Claims, Grant};
+use toolgate_domain::{Checkpoint, Claims, Grant};
 use toolgate_ports::{SignError, Signer};
 use uuid::Uuid;
 
@@ -24,6 +25,7 @@ pub fn generate_key() -> Result<String, SignError> {
 pub struct TokenSigner {
     key: EncodingKey,
     header: Header,
+    key_id: String,
     public_keys: String,
     issuer: String,
     audience: String,
@@ -40,16 +42,34 @@ impl TokenSigner {
             Err(_) => (EncodingKey::from_ec_pem(pem)?, Algorithm::ES256),
         };
         let mut public = Jwk::from_encoding_key(&key, algorithm)?;
-        let kid = Some(public.thumbprint(ThumbprintHash::SHA256)?);
+        let key_id = public.thumbprint(ThumbprintHash::SHA256)?;
+        let kid = Some(key_id.clone());
         public.common.key_id = kid.clone();
         public.common.public_key_use = Some(PublicKeyUse::Signature);
         Ok(Self {
             key,
             header: Header { typ: Some(Claims::TYPE.into()), kid, ..Header::new(algorithm) },
             public_keys: serde_json::to_string(&JwkSet { keys: vec![public] })?,
+            key_id,
             issuer: issuer.into(),
             audience: audience.into(),
         })
+    }
+
+    pub fn key_id(&self) -> &str {
+        &self.key_id
+    }
+
+    pub fn sign_checkpoint(&self, checkpoint: &Checkpoint) -> Result<String, SignError> {
+        #[derive(serde::Serialize)]
+        struct Addressed<'c> {
+            aud: &'c str,
+            #[serde(flatten)]
+            checkpoint: &'c Checkpoint,
+        }
+        let header = Header { typ: Some(Checkpoint::TYPE.into()), ..self.header.clone() };
+        let claims = Addressed { aud: Checkpoint::AUDIENCE, checkpoint };
+        jsonwebtoken::encode(&header, &claims, &self.key).map_err(|e| SignError(e.to_string()))
     }
 }
 

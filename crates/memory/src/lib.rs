@@ -1,16 +1,17 @@
-//! A store that lives and dies with the process, for tests and trials.
+#![doc = include_str!("../README.md")]
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use async_trait::async_trait;
 use toolgate_domain::{
-    Activity, ApprovalRequest, AuditEvent, AuditReach, Change, Outcome, Planned, Receipt, Revision,
-    ScopePath, SeenTool, Session, Sighting, Timestamp, World, limits, tally,
+    Activity, ApprovalRequest, AuditEvent, AuditReach, Chain, Change, CountKey, Expired, LogRow,
+    Outcome, Planned, Receipt, Revision, ScopePath, SeenTool, Session, Sighting, Timestamp, World,
+    limits, tally,
 };
 use toolgate_ports::{
-    AuditQuery, Commit, Delta, Entry, Numbered, Page, ReceiptQuery, RequestQuery, Store,
-    StoreError, admit_entries,
+    AuditQuery, Commit, Delta, Entry, LogEnd, Numbered, Page, ReceiptQuery, RequestQuery,
+    SignedCheckpoint, Store, StoreError, admit_entries,
 };
 use uuid::Uuid;
 
@@ -25,6 +26,9 @@ struct State {
     events: Vec<AuditEvent>,
     sessions: HashMap<Uuid, Arc<Session>>,
     receipts: Vec<Receipt>,
+    /// How many came before the first of `receipts`.
+    expired_receipts: i64,
+    checkpoints: BTreeMap<i64, SignedCheckpoint>,
     /// Newest first.
     sightings: Vec<Sighting>,
     receipt_ids: HashSet<Uuid>,
@@ -113,7 +117,7 @@ impl Store for MemoryStore {
         reach: &AuditReach,
         query: &AuditQuery,
     ) -> Result<Vec<Numbered<AuditEvent>>, StoreError> {
-        Ok(newest_first(&self.state().events, query.page, |event| {
+        Ok(newest_first(&self.state().events, 0, query.page, |event| {
             let wanted = reach.covers(&event.scope, event.revision)
                 && is(&query.actor, &event.actor)
                 && is(&query.action, &event.action)
@@ -129,7 +133,8 @@ impl Store for MemoryStore {
         reach: &AuditReach,
         query: &ReceiptQuery,
     ) -> Result<Vec<Numbered<Receipt>>, StoreError> {
-        Ok(newest_first(&self.state().receipts, query.page, |receipt| {
+        let state = self.state();
+        Ok(newest_first(&state.receipts, state.expired_receipts, query.page, |receipt| {
             let wanted = reach.covers(&receipt.scope, receipt.revision)
                 && is(&query.id, &receipt.id)
                 && is(&query.session, &receipt.session)
@@ -193,8 +198,62 @@ impl Store for MemoryStore {
         Ok(tools)
     }
 
-    async fn tally(&self, _: usize) -> Result<bool, StoreError> {
-        Ok(false)
+    async fn log_end(&self) -> Result<LogEnd, StoreError> {
+        let state = self.state();
+        Ok(LogEnd {
+            changes: state.events.len() as i64,
+            receipts: state.expired_receipts + state.receipts.len() as i64,
+        })
+    }
+
+    async fn log_rows(
+        &self,
+        chain: Chain,
+        after: i64,
+        through: i64,
+        most: usize,
+    ) -> Result<Vec<LogRow>, StoreError> {
+        let state = self.state();
+        let gone = if chain == Chain::Change { 0 } else { state.expired_receipts };
+        let row = |number: i64| {
+            let index = (number - gone - 1) as usize;
+            match chain {
+                Chain::Change => Some(state.events.get(index)?.log_row(number)),
+                Chain::Receipt => Some(state.receipts.get(index)?.log_row(number)),
+            }
+        };
+        Ok((after.max(gone) + 1..=through).take(most).map_while(row).collect())
+    }
+
+    async fn add_checkpoint(
+        &self,
+        checkpoint: &SignedCheckpoint,
+        _: &[(CountKey, i64)],
+    ) -> Result<bool, StoreError> {
+        let checkpoints = &mut self.state().checkpoints;
+        let is_first = !checkpoints.contains_key(&checkpoint.number);
+        checkpoints.entry(checkpoint.number).or_insert_with(|| checkpoint.clone());
+        Ok(is_first)
+    }
+
+    async fn checkpoints(
+        &self,
+        from: i64,
+        most: usize,
+    ) -> Result<Vec<SignedCheckpoint>, StoreError> {
+        Ok(self.state().checkpoints.range(from..).take(most).map(|(_, it)| it.clone()).collect())
+    }
+
+    async fn latest_checkpoint(
+        &self,
+        until: Option<Timestamp>,
+    ) -> Result<Option<SignedCheckpoint>, StoreError> {
+        Ok(self
+            .state()
+            .checkpoints
+            .values()
+            .rfind(|it| until.is_none_or(|until| it.at <= until))
+            .cloned())
     }
 
     /// Counted when it is asked for.
@@ -203,7 +262,10 @@ impl Store for MemoryStore {
         let since = state.world.scope(scope.as_str()).map_or(0, |scope| scope.created_in);
         let receipts =
             state.receipts.iter().filter(|it| scope.contains(&it.scope) && it.revision >= since);
-        let mut activity = Activity { latest: state.receipts.len() as i64, ..Activity::default() };
+        let mut activity = Activity {
+            latest: state.expired_receipts + state.receipts.len() as i64,
+            ..Activity::default()
+        };
         let mut subjects = BTreeMap::<_, i64>::new();
         for (key, count) in tally(receipts)
             .into_iter()
@@ -226,9 +288,18 @@ impl Store for MemoryStore {
         Ok(activity)
     }
 
-    async fn sweep(&self, now: Timestamp) -> Result<(), StoreError> {
-        self.state().requests.retain(|_, request| now < request.expires_at);
-        Ok(())
+    async fn sweep(&self, now: Timestamp, expired: &Expired) -> Result<bool, StoreError> {
+        let state = &mut *self.state();
+        state.requests.retain(|_, request| now < request.expires_at);
+        state.sessions.retain(|_, session| now < session.expires_at);
+        state.checkpoints.retain(|number, _| *number >= expired.checkpoint);
+        let count =
+            (expired.receipts.row - state.expired_receipts).clamp(0, state.receipts.len() as i64);
+        for receipt in state.receipts.drain(..count as usize) {
+            state.receipt_ids.remove(&receipt.id);
+        }
+        state.expired_receipts += count;
+        Ok(false)
     }
 
     async fn close(&self) {}
@@ -241,12 +312,14 @@ fn is<T: PartialEq>(wanted: &Option<T>, actual: &T) -> bool {
 /// One page of the rows for which `time_if_wanted` gives a time.
 fn newest_first<T: Clone>(
     rows: &[T],
+    skipped: i64,
     page: Page,
     time_if_wanted: impl Fn(&T) -> Option<Timestamp>,
 ) -> Vec<Numbered<T>> {
     let in_period =
         |at| page.from.is_none_or(|from| from <= at) && page.until.is_none_or(|until| at < until);
-    let numbered = rows.iter().enumerate().rev().map(|(index, row)| (index as i64 + 1, row));
+    let numbered =
+        rows.iter().enumerate().rev().map(|(index, row)| (skipped + index as i64 + 1, row));
     numbered
         .filter(|(number, _)| page.below.is_none_or(|below| *number < below))
         .take_while(|(number, _)| page.floor.is_none_or(|floor| *number >= floor))

@@ -48,6 +48,13 @@ impl<'t> Fields<'t> {
         Self { table, offset, faults, known: Vec::new() }
     }
 
+    /// How many values the key has: a list's length, else one or none.
+    pub fn count(&self, key: &str) -> usize {
+        self.table
+            .get(key)
+            .map_or(0, |value| value.get_ref().as_array().map_or(1, |list| list.len()))
+    }
+
     pub fn has(&self, key: &str) -> bool {
         self.table.contains_key(key)
     }

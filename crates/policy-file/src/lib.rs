@@ -1,4 +1,4 @@
-//! Reads and writes policy files: TOML, one scope a file. Every fault is reported, with its line.
+#![doc = include_str!("../README.md")]
 
 mod case;
 mod error;
@@ -6,6 +6,7 @@ mod fields;
 mod preset;
 mod read;
 mod schema;
+mod size;
 mod text;
 mod write;
 
@@ -30,6 +31,7 @@ pub struct PolicyFile {
 
 impl PolicyFile {
     pub fn parse(name: &str, text: &str) -> Result<Self, Error> {
+        size::check([(name, text)])?;
         read::file(&visible(name), text).map_err(Error)
     }
 
@@ -40,8 +42,10 @@ impl PolicyFile {
 
     /// Reports the faults of all, and puts ancestors before descendants.
     pub fn parse_all(texts: &[FileText]) -> Result<Vec<Self>, Error> {
-        let mut files =
-            Error::gather(texts.iter().map(|file| Self::parse(&file.name, &file.text)))?;
+        size::check(texts.iter().map(|file| (file.name.as_str(), file.text.as_str())))?;
+        let mut files = Error::gather(
+            texts.iter().map(|file| read::file(&visible(&file.name), &file.text).map_err(Error)),
+        )?;
         let mut faults = Vec::new();
         files.sort_by(|a, b| a.document.scope.cmp(&b.document.scope));
         for [first, second] in files.array_windows() {

@@ -1,10 +1,12 @@
 use toml::de::DeTable;
 use toolgate_domain::{
-    Accesses, PolicyDocument, Rule, RuleDraft, ScopeKind, ScopePath, Settings, ToolName,
+    Accesses, PolicyDocument, Rule, RuleDraft, ScopeKind, ScopePath, Settings, ToolName, limits,
 };
 
 use crate::fields::{Faults, Fields};
 use crate::{Fault, PolicyFile, case};
+
+const TARGET_KEYS: [&str; 7] = ["tool", "group", "server", "command", "read", "write", "url"];
 
 pub fn file(name: &str, text: &str) -> Result<PolicyFile, Vec<Fault>> {
     let faults = Faults::default();
@@ -65,7 +67,19 @@ fn document(mut top: Fields, line_at: impl Fn(usize) -> usize) -> PolicyDocument
         top.fault(Some("mcp_tools"), format!("{name} is not of the form mcp__<server>__<tool>"));
     }
     document.settings = top.table("settings").map(settings).unwrap_or_default();
-    for (offset, rule) in top.tables("rule").into_iter().flat_map(rules) {
+    let mut tables = top.tables("rule");
+    let targets = |fields: &Fields| TARGET_KEYS.iter().map(|key| fields.count(key)).sum::<usize>();
+    if tables.iter().map(targets).sum::<usize>() > limits::RULES_PER_TENANT {
+        top.fault(
+            None,
+            format!(
+                "the file has over {} rules, the limit for a top-level group",
+                limits::RULES_PER_TENANT
+            ),
+        );
+        tables.clear();
+    }
+    for (offset, rule) in tables.into_iter().flat_map(rules) {
         document.source.lines.insert(rule.id(), line_at(offset));
         document.add_rule(rule);
     }
@@ -123,10 +137,7 @@ fn rules(mut fields: Fields) -> Vec<(usize, Rule)> {
         }
         Vec::new()
     });
-    let key = ["tool", "group", "server", "command", "read", "write", "url"]
-        .into_iter()
-        .find(|key| fields.has(key))
-        .unwrap_or_default();
+    let key = TARGET_KEYS.into_iter().find(|key| fields.has(key)).unwrap_or_default();
     rules
         .into_iter()
         .enumerate()

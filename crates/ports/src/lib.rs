@@ -1,6 +1,4 @@
-//! What the service needs from outside: a store, a signer, a sealer and a clock.
-//!
-//! Feature `mock` adds `mockall` doubles. Feature `contract` adds the suite that defines a store.
+#![doc = include_str!("../README.md")]
 
 #[cfg(feature = "contract")]
 pub mod contract;
@@ -8,13 +6,14 @@ mod entry;
 mod store;
 
 use chrono::SubsecRound;
-use toolgate_domain::{Grant, Identity, Timestamp};
+use toolgate_domain::{Checkpoint, Grant, Identity, Timestamp};
 
 pub use entry::{Entry, admit_entries};
 #[cfg(feature = "mock")]
 pub use store::MockStore;
 pub use store::{
-    AuditQuery, Commit, Delta, Numbered, Page, ReceiptQuery, RequestQuery, Store, StoreError,
+    AuditQuery, Commit, Delta, LogEnd, Numbered, Page, ReceiptQuery, RequestQuery,
+    SignedCheckpoint, Store, StoreError,
 };
 
 #[derive(Debug, Clone, thiserror::Error)]
@@ -28,6 +27,18 @@ pub trait Signer: Send + Sync {
 
     /// The public keys, as the JSON text of a JWK set.
     fn public_keys(&self) -> String;
+}
+
+/// Signs the audit log's checkpoints, and knows its signature again.
+#[cfg_attr(feature = "mock", mockall::automock)]
+pub trait Notary: Send + Sync {
+    fn sign(&self, checkpoint: &Checkpoint) -> Result<String, SignError>;
+
+    /// What it says, and whether one of [`Notary::keys`] signed it.
+    fn read(&self, signed: &str) -> Option<(Checkpoint, bool)>;
+
+    /// Every public key, retired ones too, as the JSON text of a JWK set.
+    fn keys(&self) -> String;
 }
 
 #[cfg_attr(feature = "mock", mockall::automock)]

@@ -1,7 +1,8 @@
 use async_trait::async_trait;
 use toolgate_domain::{
-    Activity, ApprovalRequest, AuditEvent, AuditReach, Basis, Change, Planned, Receipt, Revision,
-    ScopePath, SeenTool, Session, Sighting, Timestamp, Username, Verdict, World,
+    Activity, ApprovalRequest, AuditEvent, AuditReach, Basis, Chain, Change, CountKey, Expired,
+    LogRow, Planned, Receipt, Revision, ScopePath, SeenTool, Session, Sighting, Timestamp,
+    Username, Verdict, World,
 };
 use uuid::Uuid;
 
@@ -80,6 +81,22 @@ pub struct RequestQuery {
     pub limit: usize,
 }
 
+/// The highest row number in each chain.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct LogEnd {
+    pub changes: i64,
+    pub receipts: i64,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct SignedCheckpoint {
+    pub number: i64,
+    pub at: Timestamp,
+    /// No later receipt may have this row number or a lower one, even once all have expired.
+    pub last_receipt: i64,
+    pub signed: String,
+}
+
 /// Each call is one transaction, and a write is durable when the call returns.
 #[cfg_attr(feature = "mock", mockall::automock)]
 #[async_trait]
@@ -126,13 +143,43 @@ pub trait Store: Send + Sync {
     /// The definitions seen most lately, each once.
     async fn seen_tools(&self, reach: &AuditReach) -> Result<Vec<SeenTool>, StoreError>;
 
-    /// Counts up to `most` more receipts into [`Store::activity`], each once. Says whether more wait.
-    async fn tally(&self, most: usize) -> Result<bool, StoreError>;
+    /// Numbers at or below which no row will be committed any more.
+    async fn log_end(&self) -> Result<LogEnd, StoreError>;
+
+    /// The first `most` rows numbered above `after`, up to `through`.
+    async fn log_rows(
+        &self,
+        chain: Chain,
+        after: i64,
+        through: i64,
+        most: usize,
+    ) -> Result<Vec<LogRow>, StoreError>;
+
+    /// Stores it and adds its receipts' counts to [`Store::activity`], unless its number is taken.
+    async fn add_checkpoint(
+        &self,
+        checkpoint: &SignedCheckpoint,
+        counts: &[(CountKey, i64)],
+    ) -> Result<bool, StoreError>;
+
+    /// The first `most` numbered `from` or above.
+    async fn checkpoints(
+        &self,
+        from: i64,
+        most: usize,
+    ) -> Result<Vec<SignedCheckpoint>, StoreError>;
+
+    /// The last of all, or of those made by a time.
+    async fn latest_checkpoint(
+        &self,
+        until: Option<Timestamp>,
+    ) -> Result<Option<SignedCheckpoint>, StoreError>;
 
     async fn activity(&self, scope: &ScopePath, from_day: i64) -> Result<Activity, StoreError>;
 
-    /// Erases the approval requests that have expired.
-    async fn sweep(&self, now: Timestamp) -> Result<(), StoreError>;
+    /// Deletes some of the sessions and approval requests that have ended, and of what has
+    /// `expired`. Says whether there may be more.
+    async fn sweep(&self, now: Timestamp, expired: &Expired) -> Result<bool, StoreError>;
 
     /// Finishes what is under way and lets go of the database.
     async fn close(&self);

@@ -1,14 +1,12 @@
-//! The shared store: PostgreSQL 15 or later, for any number of replicas.
+#![doc = include_str!("../README.md")]
 
 #[cfg(feature = "scratch")]
 pub mod scratch;
 
-use std::time::Duration;
-
+use sqlx::ConnectOptions;
 use sqlx::migrate::Migrator;
-use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
-use sqlx::{ConnectOptions, Connection};
-use toolgate_ports::{Store, StoreError};
+use sqlx::postgres::{PgConnectOptions, PgSslMode};
+use toolgate_ports::StoreError;
 use toolgate_sql::{Dialect, Pools, SqlStore};
 
 static MIGRATOR: Migrator = sqlx::migrate!();
@@ -18,7 +16,24 @@ const DIALECT: Dialect = Dialect {
     begin_write: "BEGIN ISOLATION LEVEL READ COMMITTED",
     begin_snapshot: "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
     lock_rows: "FOR UPDATE",
-    await_appends: Some("LOCK TABLE receipts IN SHARE MODE"),
+    // An insert takes this lock before it draws a number. Asking for a rival lock would stall writers.
+appenders: Some("SELECT virtualtransaction FROM pg_locks WHERE mode = 'RowExclusiveLock'
+        AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
+        AND relation IN ('receipts'::regclass, 'audit_events'::regclass)"),
+// A replica that vanishes must not keep its locks, and a commit must be on disk when it returns.
+set_up: "SELECT set_config('idle_in_transaction_session_timeout', '10s', false),
+        set_config('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), false)",
+columns: "SELECT column_name::text, data_type::text FROM information_schema.columns
+        WHERE table_schema = current_schema() AND table_name = ? ORDER BY ordinal_position",
+resume_numbers: &["SELECT setval(pg_get_serial_sequence(name, 'id'), GREATEST(last, 1)) FROM (VALUES
+        ('scopes', (SELECT MAX(id) FROM scopes)),
+        ('ai_tool_rules', (SELECT MAX(id) FROM ai_tool_rules)),
+        ('audit_events', (SELECT MAX(id) FROM audit_events)),
+        ('mcp_sightings', (SELECT MAX(id) FROM mcp_sightings)),
+        ('receipts', GREATEST((SELECT MAX(id) FROM receipts), (SELECT MAX(last_receipt) FROM checkpoints)))
+    ) AS numbered (name, last)"],
+readers: 8,
+writers: 4,
 };
 
 /// The host, port and database in a URL, without its credentials.
@@ -29,26 +44,20 @@ pub fn address(url: &str) -> String {
     })
 }
 
-/// The store at a `postgres://` URL. Nothing connects before [`Store::prepare`].
-pub fn open(url: &str) -> Result<impl Store + use<>, StoreError> {
+/// Whether the URL leads beyond this host with no check of who answers.
+pub fn is_unverified(url: &str) -> bool {
+    url.parse::<PgConnectOptions>().is_ok_and(|options| {
+        let is_local = options.get_socket().is_some()
+            || options.get_host().starts_with('/')
+            || ["localhost", "127.0.0.1", "[::1]"].contains(&options.get_host());
+        !is_local && !matches!(options.get_ssl_mode(), PgSslMode::VerifyCa | PgSslMode::VerifyFull)
+    })
+}
+
+/// The store at a `postgres://` URL. Nothing connects before its first use.
+pub fn open(url: &str) -> Result<SqlStore, StoreError> {
     let options: PgConnectOptions =
         url.parse().map_err(|error| StoreError::Unavailable(format!("{error}")))?;
     let options = options.statement_cache_capacity(256).disable_statement_logging();
-    // Apart, so that slow reads cannot keep records from being written.
-    let pool = |size| {
-        PgPoolOptions::new()
-            .max_connections(size)
-            .acquire_timeout(Duration::from_secs(5))
-            // A ping doubles a short query's cost; only an idle connection is likely to be dead.
-            .test_before_acquire(false)
-            .before_acquire(|connection, state| {
-                Box::pin(async move {
-                    Ok(state.idle_for < Duration::from_millis(100)
-                        || connection.ping().await.is_ok())
-                })
-            })
-            .connect_lazy_with(options.clone())
-    };
-    let pools = Pools { readers: pool(8), writers: pool(4), migrator: &MIGRATOR, dialect: DIALECT };
-    Ok(SqlStore::new(pools))
+    Ok(SqlStore::new(Pools::<sqlx::Postgres>::new(options, &MIGRATOR, DIALECT)))
 }

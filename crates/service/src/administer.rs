@@ -140,8 +140,8 @@ impl Service {
         days: i64,
     ) -> Result<Activity, Error> {
         view.scope(path)?;
-        // So that a quiet instance shows its very latest call.
-        within(READ_DEADLINE, self.store.tally(500)).await?;
+        // So that the very latest call is counted. If the log is far behind, the page does not wait.
+        let _ = within(limits::STORE_DEADLINE, self.seal()).await;
         Ok(within(READ_DEADLINE, self.store.activity(path, day_of(view.now) + 1 - days)).await?)
     }
 

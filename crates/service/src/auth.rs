@@ -1,3 +1,4 @@
+use std::net::IpAddr;
 use std::sync::Arc;
 
 use base64::Engine;
@@ -31,17 +32,13 @@ impl Caller {
 
 impl Service {
     /// Knows the token and counts the request against its rate limit.
-    pub async fn authenticate(&self, secret: &str) -> Result<Caller, Error> {
+    pub async fn authenticate(&self, secret: &str, from: IpAddr) -> Result<Caller, Error> {
         self.serving.get().ok_or(Error::Starting)?;
         if ![PERSONAL_PREFIX, AGENT_PREFIX].iter().any(|prefix| secret.starts_with(prefix)) {
             return Err(Error::Unauthenticated);
         }
         let caller = Caller { secret_hash: Digest::of(secret) };
-        let mut world = self.worlds.last_known()?;
-        if world.credential(&caller.secret_hash).is_none() {
-            // Another replica may just have made it.
-            world = self.worlds.fresh().await?;
-        }
+        let world = self.world_for(&caller.secret_hash, from).await?;
         let credential = caller.credential(&world, self.clock.now())?;
         if let Some(limiter) = &self.limiter {
             limiter.check_key(&credential.id).map_err(|refusal| Error::RateLimited {
@@ -49,6 +46,26 @@ impl Service {
             })?;
         }
         Ok(caller)
+    }
+
+    /// A world that has the secret if any replica has. Only a stranger's is counted, so that
+    /// nobody can lock out those who share their address.
+    pub(crate) async fn world_for(
+        &self,
+        secret_hash: &Digest,
+        from: IpAddr,
+    ) -> Result<Arc<World>, Error> {
+        let world = self.worlds.last_known()?;
+        if world.credential(secret_hash).is_some() {
+            return Ok(world);
+        }
+        self.count_stranger(from)?;
+        // Another replica may just have made it.
+        self.worlds.fresh().await
+    }
+
+    pub(crate) fn count_stranger(&self, from: IpAddr) -> Result<(), Error> {
+        self.failures.check_key(&from).map_err(|_| Error::TooManyFailures)
     }
 }
 

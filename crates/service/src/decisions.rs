@@ -66,7 +66,7 @@ impl Service {
             ));
             Ok((decided, entry))
         });
-        decided.await
+        decided.await.inspect(|decided| self.metrics.count(&decided.decision))
     }
 
     /// Stores receipts of decisions that a client made offline. Sending one again changes nothing.

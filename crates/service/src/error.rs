@@ -13,6 +13,10 @@ pub enum Error {
     Unauthenticated,
     #[error("this token has made too many requests; slow down and try again")]
     RateLimited { retry_after: Duration },
+    #[error(
+        "too many sign-ins from this address have failed; check the token, and try again shortly"
+    )]
+    TooManyFailures,
     #[error(transparent)]
     Refused(#[from] Refusal),
     #[error("the server has not loaded its policy yet; try again shortly")]
@@ -21,6 +25,13 @@ pub enum Error {
     Unavailable(#[from] StoreError),
     #[error("the token could not be signed; the server's log has the cause")]
     Signing(#[from] SignError),
+}
+
+impl Error {
+    /// For the operator's log, with what a caller may not see.
+    pub fn cause(&self) -> String {
+        std::error::Error::source(self).map_or_else(|| self.to_string(), ToString::to_string)
+    }
 }
 
 impl From<Invalid> for Error {

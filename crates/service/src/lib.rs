@@ -4,22 +4,27 @@ mod administer;
 mod approvals;
 mod auth;
 mod cache;
+mod chores;
 mod decisions;
 mod error;
+mod export;
 mod mcp_tools;
+mod metrics;
 mod recorder;
 mod rollout;
+mod sealing;
 mod sessions;
 mod sign_in;
 mod view;
 
+use std::net::IpAddr;
 use std::num::NonZeroU32;
 use std::sync::Arc;
 use std::time::Duration;
 
 use governor::{DefaultKeyedRateLimiter, Quota};
 use toolgate_domain::{Session, limits};
-use toolgate_ports::{Clock, Sealer, Signer, Store, StoreError};
+use toolgate_ports::{Clock, Notary, Sealer, Signer, Store, StoreError};
 use uuid::Uuid;
 
 pub use administer::NewToken;
@@ -28,6 +33,7 @@ pub use auth::Caller;
 use cache::WorldCache;
 pub use decisions::Decided;
 pub use error::Error;
+pub use export::Export;
 use recorder::Recorder;
 pub use rollout::{ReplayRequest, off_thread};
 pub use sessions::{NewSession, SignedGrant};
@@ -35,20 +41,14 @@ pub use sign_in::SingleSignOn;
 pub use toolgate_ports::{AuditQuery, Numbered, Page, ReceiptQuery};
 pub use view::View;
 
-/// How often an idle replica looks for changes. Requests never rely on it; it keeps the
-/// last-known denies recent in case the store goes away.
-const POLL_INTERVAL: Duration = Duration::from_secs(1);
-
-const SWEEP_INTERVAL: Duration = Duration::from_secs(30);
-
-const TALLY_BATCH: usize = 5000;
-
 #[derive(Clone, Default)]
 pub struct Config {
     pub single_sign_on: Option<SingleSignOn>,
     /// Requests a second for each credential.
     pub rate_limit: Option<NonZeroU32>,
     pub token_life: Duration,
+    /// With none, for ever.
+    pub keep_receipts: Option<Duration>,
     /// Where people reach the server, with no final slash.
     pub public_url: String,
 }
@@ -59,6 +59,11 @@ pub struct Service {
     sealer: Arc<dyn Sealer>,
     clock: Arc<dyn Clock>,
     config: Config,
+    notary: Arc<dyn Notary>,
+    metrics: metrics::Metrics,
+    failures: DefaultKeyedRateLimiter<IpAddr>,
+    /// The number of the latest checkpoint that was seen.
+    sealing: tokio::sync::Mutex<i64>,
     worlds: WorldCache,
     sessions: quick_cache::sync::Cache<Uuid, Arc<Session>>,
     recorder: Recorder,
@@ -73,6 +78,7 @@ impl Service {
     pub fn new(
         store: Arc<dyn Store>,
         signer: Arc<dyn Signer>,
+        notary: Arc<dyn Notary>,
         sealer: Arc<dyn Sealer>,
         clock: Arc<dyn Clock>,
         config: &Config,
@@ -86,6 +92,13 @@ impl Service {
                 .map(|rate| governor::RateLimiter::keyed(Quota::per_second(rate))),
             config: config.clone(),
             editing: Default::default(),
+            metrics: Default::default(),
+            sealing: Default::default(),
+            failures: governor::RateLimiter::keyed(
+                Quota::per_second(limits::FAILED_SIGN_INS_PER_SECOND)
+                    .allow_burst(limits::FAILED_SIGN_INS_AT_ONCE),
+            ),
+            notary,
             serving: Default::default(),
             store,
             signer,
@@ -104,9 +117,7 @@ impl Service {
     /// answered from a policy that start-up is about to change.
     pub fn open(self: &Arc<Self>) {
         if self.serving.set(()).is_ok() {
-            tokio::spawn(poll(Arc::downgrade(self)));
-            tokio::spawn(sweep(Arc::downgrade(self)));
-            tokio::spawn(tally(Arc::downgrade(self)));
+            chores::start(self);
         }
     }
 
@@ -121,50 +132,21 @@ impl Service {
         self.signer.public_keys()
     }
 
+    /// A transport adds its own.
+    pub fn metrics(&self) -> prometheus_client::registry::Registry {
+        self.metrics.registry()
+    }
+
+    /// Leaves nothing unsealed if it can, and lets go of the store.
     pub async fn close(&self) {
+        if self.serving.get().is_some()
+            && let Err(error) = error::within(limits::STORE_DEADLINE, self.seal()).await
+        {
+            tracing::warn!(
+                error = error.cause(),
+                "the audit log's last records will be sealed at the next start"
+            );
+        }
         self.store.close().await;
-    }
-}
-
-async fn sweep(service: std::sync::Weak<Service>) {
-    loop {
-        tokio::time::sleep(SWEEP_INTERVAL).await;
-        let Some(service) = service.upgrade() else { return };
-        if let Err(error) =
-            error::within(SWEEP_INTERVAL, service.store.sweep(service.clock.now())).await
-        {
-            tracing::warn!(%error, "cannot erase what has expired");
-        }
-    }
-}
-
-async fn tally(service: std::sync::Weak<Service>) {
-    loop {
-        tokio::time::sleep(POLL_INTERVAL).await;
-        let Some(service) = service.upgrade() else { return };
-        // `poll` tells of an outage, and what is not counted now is counted after it.
-        while error::within(SWEEP_INTERVAL, service.store.tally(TALLY_BATCH)).await.unwrap_or(false)
-        {
-        }
-    }
-}
-
-async fn poll(service: std::sync::Weak<Service>) {
-    let mut was_failing = false;
-    loop {
-        tokio::time::sleep(POLL_INTERVAL).await;
-        let Some(service) = service.upgrade() else { return };
-        let outcome = service.worlds.refresh_patiently().await;
-        match &outcome {
-            Err(error) if !was_failing => {
-                tracing::error!(%error, "cannot read the store; answers are degraded")
-            }
-            Ok(_) if was_failing => tracing::info!("the store can be read again"),
-            _ => {}
-        }
-        was_failing = outcome.is_err();
-        if let Some(limiter) = &service.limiter {
-            limiter.retain_recent();
-        }
     }
 }

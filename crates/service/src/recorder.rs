@@ -21,6 +21,10 @@ impl Recorder {
         Self(queue)
     }
 
+    pub fn waiting(&self) -> usize {
+        self.0.max_capacity() - self.0.capacity()
+    }
+
     /// True once the entry is durable; false if it was stale.
     pub async fn record(&self, entry: Entry) -> Result<bool, StoreError> {
         let unavailable = |why: &str| StoreError::Unavailable(why.into());
@@ -32,6 +36,7 @@ impl Recorder {
 
 async fn write_groups(store: Arc<dyn Store>, mut waiting: mpsc::Receiver<Waiting>) {
     let mut group = Vec::with_capacity(LARGEST_GROUP);
+    let mut was_failing = false;
     while waiting.recv_many(&mut group, LARGEST_GROUP).await > 0 {
         // A request that gave up was answered otherwise, so its entry would not be true.
         let awaited = group.drain(..).filter(|(_, reply)| !reply.is_closed());
@@ -39,12 +44,17 @@ async fn write_groups(store: Arc<dyn Store>, mut waiting: mpsc::Receiver<Waiting
         if entries.is_empty() {
             continue;
         }
-        let outcomes = match within(limits::STORE_DEADLINE, store.record(&entries)).await {
-            Ok(written) => written.into_iter().map(Ok).collect(),
-            Err(error) => {
-                tracing::warn!(%error, entries = entries.len(), "cannot write to the store");
-                vec![Err(error); entries.len()]
+        let outcome = within(limits::STORE_DEADLINE, store.record(&entries)).await;
+        match (std::mem::replace(&mut was_failing, outcome.is_err()), &outcome) {
+            (false, Err(error)) => {
+                tracing::error!(%error, "cannot write to the store; answers are degraded")
             }
+            (true, Ok(_)) => tracing::info!("can write to the store again"),
+            _ => {}
+        }
+        let outcomes = match outcome {
+            Ok(written) => written.into_iter().map(Ok).collect(),
+            Err(error) => vec![Err(error); entries.len()],
         };
         for (reply, outcome) in replies.into_iter().zip(outcomes) {
             // The request may have left meanwhile.

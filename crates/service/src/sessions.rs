@@ -121,6 +121,7 @@ impl Service {
             Err(outage @ Error::Unavailable(_)) => outage,
             settled => return settled,
         };
+        self.metrics.degraded.inc();
         let known = session.map(|id| self.sessions.get(&id).ok_or(outage)).transpose()?;
         let world = self.worlds.last_known()?;
         let (answer, entry) = self.attempt(caller, &world, known.as_ref(), true, &decide)?;

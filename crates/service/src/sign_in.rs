@@ -1,5 +1,6 @@
 //! The ways in which a person comes to hold a credential.
 
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -81,7 +82,8 @@ impl Service {
     }
 
     /// Trades a personal token, or a link's secret, which it uses up, for a browser's own credential.
-    pub async fn sign_in(&self, secret: &str) -> Result<NewToken, Error> {
+    pub async fn sign_in(&self, secret: &str, from: IpAddr) -> Result<NewToken, Error> {
+        self.world_for(&Digest::of(secret), from).await?;
         self.check_ready().await?;
         let sign_in = |plan: &mut Plan| {
             let held = plan
@@ -156,7 +158,9 @@ impl Service {
         sealed: &str,
         state: &str,
         code: &str,
+        from: IpAddr,
     ) -> Result<(NewToken, String), Error> {
+        self.count_stranger(from)?;
         self.check_ready().await?;
         let (sign_on, callback) = self.single_sign_on()?;
         let opened = self

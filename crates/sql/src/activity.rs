@@ -2,50 +2,16 @@
 
 use toolgate_domain::{Activity, CountKey, ScopePath};
 
-use crate::connection::{Connection, Intent, Required, Row, values};
-use crate::{Result, SqlStore, receipts};
+use crate::Result;
+use crate::connection::{Connection, Required, Row, values};
 
-async fn one(db: &mut Connection, sql: &str) -> Result<i64> {
-    db.all(sql, values![], |row| row.integer().required())
-        .await
-        .map(|mut rows| rows.pop())
-        .required()
-}
-
-const COUNTED: &str = "SELECT counted_through FROM tally";
-const NEWEST: &str = "SELECT COALESCE(MAX(id), 0) FROM receipts";
-
-pub async fn tally(store: &SqlStore, most: i64) -> Result<bool> {
-    let mut db = store.open(Intent::Read).await?;
-    let (counted, mut newest) = (one(&mut db, COUNTED).await?, one(&mut db, NEWEST).await?);
-    if newest <= counted {
-        return Ok(false);
-    }
-    // Numbers are drawn before their transactions commit, so a lower one may still be on its way.
-    if let Some(await_appends) = db.dialect.await_appends {
-        let mut waiting = store.open(Intent::Write).await?;
-        waiting.execute(await_appends, values![]).await?;
-        newest = one(&mut waiting, NEWEST).await?;
-        waiting.commit().await?;
-    }
-    let through = newest.min(counted + most);
-    let counts: Vec<_> =
-        toolgate_domain::tally(receipts::between(&mut db, counted, through).await?.iter())
-            .into_iter()
-            .collect();
-    drop(db);
-
-    let mut db = store.open(Intent::Write).await?;
-    let claim = "UPDATE tally SET counted_through = ? WHERE counted_through = ? RETURNING id";
-    if db.all(claim, values![through, counted], |_| Ok(())).await?.is_empty() {
-        return Ok(false);
-    }
+pub async fn add(db: &mut Connection, counts: &[(CountKey, i64)]) -> Result<()> {
     let statement = [
         "INSERT INTO receipt_counts (scope, is_total, day, outcome, subject, calls) VALUES",
         "(?, ?, ?, ?, ?, ?)",
         "ON CONFLICT (scope, is_total, day, outcome, subject) DO UPDATE SET calls = receipt_counts.calls + excluded.calls",
     ];
-    db.insert(statement, &counts, |(CountKey { scope, day, outcome, subject }, calls)| {
+    db.insert(statement, counts, |(CountKey { scope, day, outcome, subject }, calls)| {
         Ok(values![
             scope.as_str(),
             subject.is_empty(),
@@ -55,8 +21,7 @@ pub async fn tally(store: &SqlStore, most: i64) -> Result<bool> {
             *calls
         ])
     })
-    .await?;
-    db.commit().await.map(|()| through < newest)
+    .await
 }
 
 pub async fn read(db: &mut Connection, scope: &ScopePath, from_day: i64) -> Result<Activity> {
@@ -86,7 +51,11 @@ pub async fn read(db: &mut Connection, scope: &ScopePath, from_day: i64) -> Resu
         .all(&sql, values![scope.as_str(), false, from_day, Activity::TOP as i64], subject)
         .await?;
     top.sort_by_key(|(outcome, ..)| *outcome);
-    Ok(Activity { days, top, latest: one(db, COUNTED).await? })
+    Ok(Activity {
+        days,
+        top,
+        latest: db.integer("SELECT COALESCE(MAX(id), 0) FROM receipts").await?,
+    })
 }
 
 /// A later scope of the same name starts from nothing.

@@ -165,6 +165,14 @@ impl Connection {
         Ok(items)
     }
 
+    /// The one value that the statement gives.
+    pub async fn integer(&mut self, sql: &str) -> Result<i64> {
+        self.all(sql, values![], |row| row.integer().required())
+            .await
+            .map(|mut rows| rows.pop())
+            .required()
+    }
+
     pub async fn execute(&mut self, sql: &str, values: Vec<Value>) -> Result<()> {
         self.each(sql, values, |_| Ok(())).await
     }
@@ -186,6 +194,7 @@ impl Connection {
         Ok(())
     }
 
+    /// Ends a transaction, even one that only read. Without this its connection is closed.
     pub async fn commit(self) -> Result<()> {
         self.link.commit().await
     }

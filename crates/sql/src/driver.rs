@@ -1,18 +1,19 @@
 //! The one place that is generic over `sqlx` engines, so that the queries need not be.
 
+use std::sync::Arc;
+
 use async_trait::async_trait;
 use futures_util::TryStreamExt;
 use sqlx::migrate::{Migrate, MigrateError, Migrator};
-use sqlx::pool::PoolConnection;
 use sqlx::{
-    AssertSqlSafe, ColumnIndex, Connection, Database, Decode, Encode, Executor, IntoArguments,
-    Pool, Transaction, Type,
+    AssertSqlSafe, ColumnIndex, Connection, Database, Decode, Encode, Executor, IntoArguments, Type,
 };
 use toolgate_domain::Timestamp;
 use toolgate_ports::StoreError;
 
 use crate::Result;
 use crate::connection::{Cells, Intent, Link, Value, Visitor};
+use crate::pool::{self, Lease, Options, Pool};
 
 /// Where the engines' SQL differs.
 #[derive(Debug, Clone, Copy)]
@@ -25,23 +26,54 @@ pub struct Dialect {
     pub begin_snapshot: &'static str,
     /// Ends a `SELECT` so that no other writer changes its rows until the commit.
     pub lock_rows: &'static str,
-    /// Waits for the transactions that are adding to the record, if several can be at once.
-    pub await_appends: Option<&'static str>,
+    /// Names the transactions that are adding to the record, if several can be at once.
+    pub appenders: Option<&'static str>,
+    /// Runs on each new connection.
+    pub set_up: &'static str,
+    /// Gives the name and type of each column of the table that is its parameter.
+    pub columns: &'static str,
+    /// After rows are loaded with their ids, makes new ids follow them.
+    pub resume_numbers: &'static [&'static str],
+    /// How many connections may be open at once. They are apart, so that slow reads cannot keep
+    /// records from being written.
+    pub readers: usize,
+    pub writers: usize,
 }
 
 /// A database, behind pools that connect at first use.
 pub struct Pools<DB: Database> {
-    pub readers: Pool<DB>,
-    pub writers: Pool<DB>,
-    pub migrator: &'static Migrator,
-    pub dialect: Dialect,
+    options: Options<DB>,
+    readers: Arc<Pool<DB>>,
+    writers: Arc<Pool<DB>>,
+    migrator: &'static Migrator,
+    dialect: Dialect,
+}
+
+impl<DB: Database> Pools<DB> {
+    pub fn new(options: Options<DB>, migrator: &'static Migrator, dialect: Dialect) -> Self {
+        Self {
+            options,
+            readers: Pool::new(dialect.readers),
+            writers: Pool::new(dialect.writers),
+            migrator,
+            dialect,
+        }
+    }
+}
+
+fn too_new(version: i64) -> StoreError {
+    unavailable(format!(
+        "the database has schema version {version}, from a newer Toolgate; upgrade this one"
+    ))
 }
 
 /// Implemented by [`Pools`].
 #[async_trait]
 pub trait Driver: Send + Sync {
     fn dialect(&self) -> Dialect;
-    async fn migrate(&self) -> Result<()>;
+    fn require_known(&self, schema: i64) -> Result<()>;
+    /// To a version, or to the latest.
+    async fn migrate(&self, target: Option<i64>) -> Result<()>;
     async fn open(&self, intent: Intent) -> Result<Box<dyn Link>>;
     async fn close(&self);
 }
@@ -51,45 +83,50 @@ impl<DB: Database> Driver for Pools<DB>
 where
     DB::Connection: Migrate,
     Open<DB>: Link,
+    for<'c> &'c mut DB::Connection: Executor<'c, Database = DB>,
 {
     fn dialect(&self) -> Dialect {
         self.dialect
     }
 
-    async fn migrate(&self) -> Result<()> {
-        // The pool retries a refused connection and then reports only a timeout.
-        let options = self.writers.connect_options();
-        let mut connection = DB::Connection::connect_with(&options).await.map_err(unavailable)?;
-        self.migrator.run_direct(None, &mut connection, false).await.map_err(|error| match error {
-            MigrateError::VersionMissing(version) => StoreError::Unavailable(format!(
-                "the database has schema version {version}, from a newer Toolgate; upgrade this one"
-            )),
-            other => unavailable(other),
-        })?;
+    fn require_known(&self, schema: i64) -> Result<()> {
+        self.migrator.version_exists(schema).then_some(()).ok_or_else(|| too_new(schema))
+    }
+
+    async fn migrate(&self, target: Option<i64>) -> Result<()> {
+        let mut connection = pool::connect::<DB>(&self.options).await?;
+        self.migrator.run_direct(target, &mut connection, false).await.map_err(
+            |error| match error {
+                MigrateError::VersionMissing(version) => too_new(version),
+                other => unavailable(other),
+            },
+        )?;
         connection.close().await.map_err(unavailable)
     }
 
     async fn open(&self, intent: Intent) -> Result<Box<dyn Link>> {
-        let Dialect { begin_write, begin_snapshot, .. } = self.dialect;
-        let open = match intent {
-            Intent::Read => self.readers.acquire().await.map(Open::Plain),
-            Intent::Snapshot => {
-                self.readers.begin_with(begin_snapshot).await.map(Open::Transaction)
-            }
-            Intent::Write => self.writers.begin_with(begin_write).await.map(Open::Transaction),
+        let (pool, begin) = match intent {
+            Intent::Read => (&self.readers, None),
+            Intent::Snapshot => (&self.readers, Some(self.dialect.begin_snapshot)),
+            Intent::Write => (&self.writers, Some(self.dialect.begin_write)),
         };
-        Ok(Box::new(open.map_err(unavailable)?))
+        let lease = pool.lease(&self.options, self.dialect.set_up).await?;
+        let mut open = Open { lease, in_transaction: begin.is_some() };
+        if let Some(begin) = begin {
+            open.run(begin.into(), Vec::new(), &mut |_| Ok(())).await?;
+        }
+        Ok(Box::new(open))
     }
 
     async fn close(&self) {
-        self.readers.close().await;
-        self.writers.close().await;
+        self.readers.close(self.dialect.readers).await;
+        self.writers.close(self.dialect.writers).await;
     }
 }
 
-pub enum Open<DB: Database> {
-    Plain(PoolConnection<DB>),
-    Transaction(Transaction<'static, DB>),
+pub struct Open<DB: Database> {
+    lease: Lease<DB>,
+    in_transaction: bool,
 }
 
 #[async_trait]
@@ -104,10 +141,12 @@ where
     Fetched<DB::Row>: Cells,
 {
     async fn run(&mut self, sql: String, values: Vec<Value>, visit: Visitor<'_>) -> Result<()> {
-        let connection: &mut DB::Connection = match self {
-            Self::Plain(connection) => connection,
-            Self::Transaction(transaction) => transaction,
-        };
+        self.lease.is_clean = false;
+        let connection = self
+            .lease
+            .connection
+            .as_mut()
+            .ok_or_else(|| unavailable("the connection is closed"))?;
         // Statements are assembled from constants; every value is bound.
         let mut query = sqlx::query(AssertSqlSafe(sql));
         for value in values {
@@ -122,14 +161,15 @@ where
         while let Some(row) = rows.try_next().await.map_err(unavailable)? {
             visit(&Fetched(row))?;
         }
+        self.lease.is_clean = !self.in_transaction;
         Ok(())
     }
 
-    async fn commit(self: Box<Self>) -> Result<()> {
-        match *self {
-            Self::Plain(_) => Ok(()),
-            Self::Transaction(transaction) => transaction.commit().await.map_err(unavailable),
+    async fn commit(mut self: Box<Self>) -> Result<()> {
+        if std::mem::take(&mut self.in_transaction) {
+            self.run("COMMIT".into(), Vec::new(), &mut |_| Ok(())).await?;
         }
+        Ok(())
     }
 }
 
@@ -160,6 +200,6 @@ where
     }
 }
 
-fn unavailable(error: impl ToString) -> StoreError {
+pub fn unavailable(error: impl ToString) -> StoreError {
     StoreError::Unavailable(error.to_string())
 }

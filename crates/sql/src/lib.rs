@@ -2,10 +2,13 @@
 //! supplies its pools, its migrations and a [`Dialect`].
 
 mod activity;
+mod backup;
+mod chain;
 mod connection;
 mod driver;
 mod load;
 mod log;
+mod pool;
 mod receipts;
 mod requests;
 mod rules;
@@ -15,14 +18,16 @@ mod write;
 
 use async_trait::async_trait;
 use toolgate_domain::{
-    Activity, ApprovalRequest, AuditEvent, AuditReach, Planned, Receipt, Revision, ScopePath,
-    SeenTool, Session, Sighting, Timestamp, World,
+    Activity, ApprovalRequest, AuditEvent, AuditReach, Chain, CountKey, Expired, LogRow, Planned,
+    Receipt, Revision, ScopePath, SeenTool, Session, Sighting, Timestamp, World,
 };
 use toolgate_ports::{
-    AuditQuery, Commit, Delta, Entry, Numbered, ReceiptQuery, RequestQuery, Store, StoreError,
+    AuditQuery, Commit, Delta, Entry, LogEnd, Numbered, ReceiptQuery, RequestQuery,
+    SignedCheckpoint, Store, StoreError,
 };
 use uuid::Uuid;
 
+pub use backup::TABLES;
 use connection::{Connection, Intent};
 pub use driver::{Dialect, Driver, Pools};
 
@@ -43,7 +48,7 @@ impl SqlStore {
 #[async_trait]
 impl Store for SqlStore {
     async fn prepare(&self) -> Result<()> {
-        self.0.migrate().await
+        self.0.migrate(None).await
     }
 
     async fn revision(&self) -> Result<Revision> {
@@ -51,11 +56,15 @@ impl Store for SqlStore {
     }
 
     async fn load(&self) -> Result<World> {
-        load::world(&mut self.open(Intent::Snapshot).await?).await
+        let mut db = self.open(Intent::Snapshot).await?;
+        let world = load::world(&mut db).await?;
+        db.commit().await.map(|()| world)
     }
 
     async fn changes_since(&self, revision: Revision) -> Result<Option<Delta>> {
-        load::changes_since(&mut self.open(Intent::Snapshot).await?, revision).await
+        let mut db = self.open(Intent::Snapshot).await?;
+        let delta = load::changes_since(&mut db, revision).await?;
+        db.commit().await.map(|()| delta)
     }
 
     async fn commit(&self, planned: &Planned) -> Result<Commit> {
@@ -98,16 +107,47 @@ impl Store for SqlStore {
         sightings::seen(&mut self.open(Intent::Read).await?, reach).await
     }
 
-    async fn tally(&self, most: usize) -> Result<bool> {
-        activity::tally(self, most as i64).await
+    async fn log_end(&self) -> Result<LogEnd> {
+        chain::end(&mut self.open(Intent::Read).await?).await
+    }
+
+    async fn log_rows(
+        &self,
+        of: Chain,
+        after: i64,
+        through: i64,
+        most: usize,
+    ) -> Result<Vec<LogRow>> {
+        chain::rows(&mut self.open(Intent::Read).await?, of, after, through, most).await
+    }
+
+    async fn add_checkpoint(
+        &self,
+        checkpoint: &SignedCheckpoint,
+        counts: &[(CountKey, i64)],
+    ) -> Result<bool> {
+        chain::add(self.open(Intent::Write).await?, checkpoint, counts).await
+    }
+
+    async fn checkpoints(&self, from: i64, most: usize) -> Result<Vec<SignedCheckpoint>> {
+        chain::checkpoints(&mut self.open(Intent::Read).await?, from, most).await
+    }
+
+    async fn latest_checkpoint(
+        &self,
+        until: Option<Timestamp>,
+    ) -> Result<Option<SignedCheckpoint>> {
+        chain::latest(&mut self.open(Intent::Read).await?, until).await
     }
 
     async fn activity(&self, scope: &ScopePath, from_day: i64) -> Result<Activity> {
-        activity::read(&mut self.open(Intent::Snapshot).await?, scope, from_day).await
+        let mut db = self.open(Intent::Snapshot).await?;
+        let activity = activity::read(&mut db, scope, from_day).await?;
+        db.commit().await.map(|()| activity)
     }
 
-    async fn sweep(&self, now: Timestamp) -> Result<()> {
-        requests::sweep(self.open(Intent::Write).await?, now).await
+    async fn sweep(&self, now: Timestamp, expired: &Expired) -> Result<bool> {
+        chain::sweep(self.open(Intent::Write).await?, now, expired).await
     }
 
     async fn close(&self) {

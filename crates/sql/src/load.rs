@@ -37,8 +37,7 @@ const TABLES: [(&str, Reader); 8] = [
 ];
 
 pub async fn revision(db: &mut Connection) -> Result<Revision> {
-    let rows = db.all("SELECT revision FROM instance", values![], |row| row.integer().required());
-    rows.await.map(|mut revisions| revisions.pop()).required()
+    db.integer("SELECT revision FROM instance").await
 }
 
 pub async fn world(db: &mut Connection) -> Result<World> {

@@ -68,12 +68,6 @@ pub async fn erase_arguments(
     db.execute(&sql, values).await
 }
 
-/// Those numbered above `after`, up to `through`.
-pub async fn between(db: &mut Connection, after: i64, through: i64) -> Result<Vec<Receipt>> {
-    let sql = format!("SELECT {COLUMNS} FROM receipts WHERE id > ? AND id <= ? ORDER BY id");
-    db.all(&sql, values![after, through], read).await
-}
-
 fn read(row: &mut Row) -> Result<Receipt> {
     Ok(Receipt {
         id: row.parsed().required()?,

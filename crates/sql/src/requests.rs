@@ -1,6 +1,6 @@
 //! Pending approval requests as rows.
 
-use toolgate_domain::{ApprovalRequest, Timestamp};
+use toolgate_domain::ApprovalRequest;
 use toolgate_ports::{Entry, RequestQuery};
 
 use crate::Result;
@@ -41,11 +41,6 @@ pub async fn pending(db: &mut Connection, query: &RequestQuery) -> Result<Vec<Ap
     );
     let id = query.id.map(|id| id.to_string());
     db.all(&sql, values![query.username.as_str(), id, query.now, query.limit as i64], read).await
-}
-
-pub async fn sweep(mut db: Connection, now: Timestamp) -> Result<()> {
-    db.execute("DELETE FROM approval_requests WHERE expires_at <= ?", values![now]).await?;
-    db.commit().await
 }
 
 fn read(row: &mut Row) -> Result<ApprovalRequest> {

@@ -16,7 +16,7 @@ pub async fn commit(mut db: Connection, planned: &Planned) -> Result<Commit> {
     // This row's lock puts writers in a line.
     let sql = "UPDATE instance SET revision = ? WHERE revision = ? RETURNING revision";
     if db.all(sql, values![revision, revision - 1], |_| Ok(())).await?.is_empty() {
-        return Ok(Commit::Conflict);
+        return db.commit().await.map(|()| Commit::Conflict);
     }
 
     let mut new_rules = Vec::new();

@@ -70,7 +70,7 @@ impl Server {
                 revision, session_id, username, scope, tool, verdict, basis, details, recorded_call
             FROM copies CROSS JOIN receipts";
         sqlx::query(copy).bind(days_apart).execute(&mut database).await?;
-        let is_counted = "SELECT counted_through >= (SELECT MAX(id) FROM receipts) FROM tally";
+        let is_counted = "SELECT COALESCE(MAX(last_receipt), 0) >= (SELECT MAX(id) FROM receipts) FROM checkpoints";
         while !sqlx::query_scalar::<_, bool>(is_counted).fetch_one(&mut database).await? {
             tokio::time::sleep(std::time::Duration::from_secs(1)).await;
         }

@@ -79,7 +79,7 @@ impl Plan {
             "{} loosens policy, which takes an admin or an Owner of {}; \
              they can make the change, or turn on subgroups_may_loosen",
             what(),
-            path.lineage().nth(1).unwrap_or(path.as_str()),
+            path.tenant(),
         )))
     }
 }

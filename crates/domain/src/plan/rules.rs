@@ -5,8 +5,8 @@ use crate::names::parse_tool;
 use crate::resolve::Subject;
 use crate::rule_draft::NO_ACCESS;
 use crate::{
-    Access, Accesses, Change, Holder, Policy, PrivilegeGroup, Refusal, Rule, RuleDraft, RuleId,
-    ScopePath, Surface, Target, ToolName, Verdict, catalogue,
+    Access, Accesses, Change, Holder, Layer, Policy, PrivilegeGroup, Refusal, Rule, RuleDraft,
+    RuleId, ScopePath, Surface, Target, ToolName, Verdict, catalogue, limits,
 };
 
 /// How a tool's standing rule should change.
@@ -97,7 +97,24 @@ impl Plan {
             }
             _ => {}
         }
+        self.require_room(holder, &rule)?;
         self.push(Change::PutRule { holder: holder.clone(), rule })
+    }
+
+    fn require_room(&self, holder: &Holder, rule: &Rule) -> Result<(), Refusal> {
+        let Some(Layer { rules, .. }) = self.world.layer(holder) else { return Ok(()) };
+        let (held, most, owner) = match holder.scope() {
+            Some(path) => {
+                (self.world.rules_in_tenant(path), limits::RULES_PER_TENANT, path.tenant())
+            }
+            None => (rules.len(), limits::PERSONAL_RULES, "the user"),
+        };
+        if held >= most && rules.get(rule.id()).is_none() {
+            return Err(Refusal::Value(format!(
+                "{owner} has reached the limit of {most} rules; delete some first"
+            )));
+        }
+        Ok(())
     }
 
     pub fn delete_rule(&mut self, holder: &Holder, id: RuleId) -> Result<(), Refusal> {

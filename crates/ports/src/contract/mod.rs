@@ -1,9 +1,11 @@
 //! The suite that defines a store. Run it with [`store_contract!`](crate::store_contract).
 #![allow(clippy::unwrap_used, clippy::indexing_slicing)]
 
+mod chain;
 mod policy;
 mod record;
 
+pub use chain::*;
 pub use policy::*;
 pub use record::*;
 use toolgate_domain::{Actor, Plan, Planned, Refusal, ScopePath, World};
@@ -30,7 +32,9 @@ macro_rules! store_contract {
                 receipts_are_kept_once_and_filter_and_page
                 erasing_takes_only_the_chosen_arguments
                 approval_requests_last_until_answered_or_expired
-                racing_tallies_count_each_receipt_once
+                a_racing_reader_of_the_log_misses_nothing
+a_checkpoint_is_added_and_counted_once
+what_has_ended_is_swept_and_numbers_go_on
                 sightings_are_merged_and_bounded_for_each_user
         }
     };

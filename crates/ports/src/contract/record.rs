@@ -1,15 +1,15 @@
 use futures_util::future::join_all;
 use toolgate_domain::{
     Approval, ApprovalRequest, Approvals, Approved, AuditReach, Basis, Call, ClientRequest,
-    Definition, GroupSet, Mode, Outcome, PrivilegeGroup, Receipt, Session, Sighting, Surface,
-    Verdict, World, day_of, limits,
+    Definition, GroupSet, Mode, PrivilegeGroup, Receipt, Session, Sighting, Surface, Verdict,
+    World, limits,
 };
 use uuid::Uuid;
 
 use super::{commit, path};
 use crate::{Clock, Entry, Page, ReceiptQuery, RequestQuery, Store, SystemClock};
 
-fn session() -> Session {
+pub(super) fn session() -> Session {
     let now = SystemClock.now();
     Session {
         id: Uuid::now_v7(),
@@ -26,7 +26,7 @@ fn session() -> Session {
 }
 
 /// An entry that writes the next version of `read`.
-fn next(read: &Session, mode: Mode) -> Entry {
+pub(super) fn next(read: &Session, mode: Mode) -> Entry {
     let request = ClientRequest { mode, ..read.request };
     Entry { revision: Some(0), ..Entry::writing(Session { request, ..read.clone() }) }
 }
@@ -75,7 +75,7 @@ pub async fn one_of_racing_session_writes_wins(store: &dyn Store) {
     }
 }
 
-fn receipt(session: &Session, tool: &str) -> Receipt {
+pub(super) fn receipt(session: &Session, tool: &str) -> Receipt {
     let call = Call::new(tool, serde_json::json!({ "command": "ls | wc", "odd": "\0" }));
     let (policy, context) =
         (session.policy(&World::default()), session.context(SystemClock.now(), false));
@@ -170,7 +170,7 @@ pub async fn approval_requests_last_until_answered_or_expired(store: &dyn Store)
     assert_eq!(find(RequestQuery { id: Some(expiring.id), ..all.clone() }).await.len(), 1);
     assert_eq!(find(RequestQuery { now: expiring.expires_at, ..all.clone() }).await.len(), 1);
     assert_eq!(find(RequestQuery { username: "other".parse().unwrap(), ..all.clone() }).await, []);
-    store.sweep(expiring.expires_at).await.unwrap();
+    store.sweep(expiring.expires_at, &Default::default()).await.unwrap();
     assert_eq!(find(all).await, [lasting]);
 }
 
@@ -201,24 +201,6 @@ pub async fn sightings_are_merged_and_bounded_for_each_user(store: &dyn Store) {
     let all = seen("acme").await;
     assert_eq!((all.len(), all.last().unwrap().reporters), (limits::SIGHTINGS_PER_USER + 1, 1));
     assert_eq!(all[0].definition, flood.last().unwrap().definition);
-}
-
-pub async fn racing_tallies_count_each_receipt_once(store: &dyn Store) {
-    let write = async |n: usize| {
-        let receipts = ["run_command", "get_issue"].map(|tool| receipt(&session(), tool)).into();
-        store.record(&[Entry { receipts, ..next(&session(), Mode::Auto) }]).await.unwrap();
-        store.tally(1 + n % 7).await.unwrap();
-    };
-    join_all((0..40).map(write)).await;
-    while store.tally(9).await.unwrap() {}
-    let yesterday = day_of(SystemClock.now()) - 1;
-    for scope in ["/", "acme", "acme/api"] {
-        let activity = store.activity(&path(scope), yesterday).await.unwrap();
-        assert_eq!(activity.days.iter().map(|(.., calls)| calls).sum::<i64>(), 80);
-        assert_eq!(activity.top, [(Outcome::Ask, "run_command: ls, wc".into(), 40)]);
-    }
-    assert_eq!(store.activity(&path("acme/web"), yesterday).await.unwrap().days, []);
-    assert_eq!(store.activity(&path("acme"), yesterday + 2).await.unwrap().top, []);
 }
 
 pub async fn erasing_takes_only_the_chosen_arguments(store: &dyn Store) {

@@ -68,3 +68,36 @@ async fn nothing_is_answered_before_the_policy_is_loaded() {
     assert!(matches!(agent.open(&starting).await, Err(Error::Starting)));
     assert!(matches!(starting.check_ready().await, Err(Error::Starting)));
 }
+
+#[tokio::test]
+async fn past_a_full_queue_nothing_waits_and_nothing_is_allowed() {
+    use toolgate_domain::{Basis, Call, Verdict, limits};
+    use toolgate_ports::Store;
+
+    let cluster = Cluster::default();
+    let service = cluster.replica().await;
+    let agent = Agent::enrol(&service).await;
+    let (session, call) = (
+        agent.open(&service).await.unwrap().grant.session,
+        Call::new("get_issue", serde_json::json!({})),
+    );
+    // On one thread, the recorder cannot run until all have been started.
+    let mut all: Vec<_> = (0..limits::RECORD_QUEUE + 100)
+        .map(|_| Box::pin(service.decide(&agent.caller, session, &call)))
+        .collect();
+    let at_once: Vec<_> = all
+        .iter_mut()
+        .filter_map(futures_util::FutureExt::now_or_never)
+        .map(Result::unwrap)
+        .collect();
+    assert_eq!(at_once.len(), 100);
+    assert!(at_once.iter().all(|it| (it.decision.verdict, it.decision.basis, it.receipt)
+        == (Verdict::Ask, Basis::Degraded, None)));
+    drop(all);
+    tokio::time::sleep(std::time::Duration::from_millis(100)).await;
+    assert_eq!(
+        service.decide(&agent.caller, session, &call).await.unwrap().decision.verdict,
+        Verdict::Allow
+    );
+    assert_eq!(cluster.store.log_end().await.unwrap().receipts, 1);
+}

@@ -1,0 +1,67 @@
+//! What a replica does in the background.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::error::within;
+use crate::{Error, Service};
+
+/// Work that is cut off here goes on from where it got to.
+const LONGEST_ROUND: Duration = Duration::from_secs(120);
+const SEALING_DEADLINE: Duration = Duration::from_secs(20);
+
+#[derive(Debug, Clone, Copy)]
+enum Chore {
+    /// Requests never rely on it; it keeps the last-known denies recent in case the store goes away.
+    Poll,
+    Seal,
+    CleanUp,
+}
+
+pub(crate) fn start(service: &Arc<Service>) {
+    for (chore, seconds, words) in [
+        (Chore::Poll, 1, "read the store"),
+        (Chore::Seal, 1, "seal the audit log"),
+        (Chore::CleanUp, 30, "delete what has expired"),
+    ] {
+        let service = Arc::downgrade(service);
+        tokio::spawn(async move {
+            let mut was_failing = false;
+            loop {
+                tokio::time::sleep(Duration::from_secs(seconds)).await;
+                let Some(service) = service.upgrade() else { return };
+                let outcome = within(LONGEST_ROUND, service.run(chore)).await;
+                match &outcome {
+                    Err(error) if !was_failing => {
+                        tracing::error!(error = error.cause(), "cannot {words}")
+                    }
+                    Ok(()) if was_failing => tracing::info!("can {words} again"),
+                    _ => {}
+                }
+                was_failing = outcome.is_err();
+            }
+        });
+    }
+}
+
+impl Service {
+    async fn run(&self, chore: Chore) -> Result<(), Error> {
+        match chore {
+            Chore::Poll => {
+                self.limiter.iter().for_each(|limiter| limiter.retain_recent());
+                self.failures.retain_recent();
+                self.metrics.record_queue.set(self.recorder.waiting() as i64);
+                let world = self.worlds.refresh_patiently().await;
+                self.metrics.store_readable.set(world.is_ok().into());
+                self.metrics.revision.set(world?.revision);
+            }
+            Chore::Seal => {
+                let started = self.clock.now();
+                within(SEALING_DEADLINE, self.seal()).await?;
+                self.metrics.sealed_at.set(started.timestamp());
+            }
+            Chore::CleanUp => self.clean_up().await?,
+        }
+        Ok(())
+    }
+}
