@@ -157,10 +157,12 @@ def test_rates(server):
 def test_connections(server):
     resource.setrlimit(resource.RLIMIT_NOFILE, (8192, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
     with contextlib.ExitStack() as stack:
-        for _ in range(3072):
+        held = 0
+        while held < 3072:
             stream = stack.enter_context(socket.create_connection(server.address))
-            stream.sendall(b"GET /healthz HTTP/1.1\r\n\r\n")
-            stream.recv(1000)
+            with contextlib.suppress(ConnectionError):
+                stream.sendall(b"GET /healthz HTTP/1.1\r\n\r\n")
+                held += b"200 OK" in stream.recv(1000)
         for _ in range(40_960):
             with socket.create_connection(server.address, timeout=5) as stream:
                 stream.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
@@ -176,7 +178,7 @@ def test_slow_clients(server):
 
 
 def test_a_full_disk_allows_nothing_and_loses_nothing(container, tmp_path):
-    name, address, admin = container("--tmpfs", "/data:size=8m,mode=1777")
+    name, address, admin = container("--tmpfs", "/data:size=8m,uid=65532")
     client = Client(address)
     agent, answers = Agent(client, admin), []
     docker("exec", name, "sh", "-c", "cat /dev/zero > /data/ballast || true")

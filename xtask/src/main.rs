@@ -1,6 +1,7 @@
 //! The repository's own commands: `cargo xtask test`, `check` and `bench`.
 
 mod arrows;
+mod bench;
 mod postgres;
 
 use std::process::Command;
@@ -17,19 +18,7 @@ fn main() -> Result<()> {
     match arguments.split_first().map(|(command, rest)| (command.as_str(), rest)) {
         Some(("test", filters)) => test(filters),
         Some(("check", [])) => arrows::check(),
-        Some(("bench", names)) => {
-            run(cargo().args([
-                "build",
-                "--release",
-                "--workspace",
-                "--exclude",
-                "xtask",
-                "--exclude",
-                "toolgate-tests",
-            ]))?;
-            let target = cargo_metadata::MetadataCommand::new().no_deps().exec()?.target_directory;
-            run(Command::new(target.join("release/toolgate-bench")).args(names))
-        }
+        Some(("bench", names)) => bench::bench(names),
         _ => bail!(USAGE),
     }
 }

@@ -24,13 +24,21 @@ pub struct Database {
     _server: Box<dyn Any>,
 }
 
+fn given() -> Option<Database> {
+    let url = std::env::var("TEST_DATABASE_URL").ok()?;
+    Some(Database { url, origin: "TEST_DATABASE_URL".into(), _server: Box::new(()) })
+}
+
+/// For benchmarks: with no container's network in between.
+pub fn direct() -> Result<Database> {
+    given()
+        .map_or_else(installed, Ok)
+        .context("set TEST_DATABASE_URL, or install PostgreSQL 15 or later")
+}
+
 pub fn find() -> Result<Option<Database>> {
-    if let Ok(url) = std::env::var("TEST_DATABASE_URL") {
-        return Ok(Some(Database {
-            url,
-            origin: "TEST_DATABASE_URL".into(),
-            _server: Box::new(()),
-        }));
+    if let Some(database) = given() {
+        return Ok(Some(database));
     }
     // An image that was asked for by name must work; the default one may be out of reach.
     if let Ok(image) = std::env::var(IMAGE_VARIABLE) {

@@ -1,9 +1,12 @@
 //! Receipts counted by day, so that a summary costs the same however many there are.
 
-use std::collections::BTreeMap;
+use std::borrow::Cow;
+
+use foldhash::HashMap;
+use serde::Deserialize;
 
 use crate::error::choice;
-use crate::{Basis, Receipt, Timestamp, Verdict};
+use crate::{Basis, Receipt, ScopePath, Timestamp, Verdict};
 
 choice! {
     /// A verdict, with auto mode's allows apart.
@@ -15,7 +18,7 @@ pub fn day_of(time: Timestamp) -> i64 {
     time.timestamp().div_euclid(24 * 60 * 60)
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct CountKey {
     pub scope: String,
     pub day: i64,
@@ -29,7 +32,7 @@ pub struct Activity {
     pub days: Vec<(i64, Outcome, i64)>,
     /// Each outcome's most frequent subjects, most frequent first.
     pub top: Vec<(Outcome, String, i64)>,
-    /// The number of the last receipt that was counted.
+    /// The number of the latest receipt.
     pub latest: i64,
 }
 
@@ -37,17 +40,49 @@ impl Activity {
     pub const TOP: usize = 10;
 }
 
-impl Receipt {
-    pub fn outcome(&self) -> Outcome {
-        match (self.verdict, self.basis) {
+impl Outcome {
+    fn of(verdict: Verdict, basis: Basis) -> Self {
+        match (verdict, basis) {
             (Verdict::Allow, Basis::AutoMode) => Outcome::AutoMode,
             (Verdict::Allow, _) => Outcome::Allow,
             (Verdict::Ask, _) => Outcome::Ask,
             (Verdict::Deny, _) => Outcome::Deny,
         }
     }
+}
 
-    fn subject(&self) -> String {
+impl Receipt {
+    pub fn outcome(&self) -> Outcome {
+        Outcome::of(self.verdict, self.basis)
+    }
+}
+
+/// The part of a receipt's record that counts are made from.
+#[derive(Deserialize)]
+struct Counted<'r> {
+    at: Timestamp,
+    scope: &'r str,
+    #[serde(borrow)]
+    tool: Cow<'r, str>,
+    verdict: Verdict,
+    basis: Basis,
+    details: Details,
+}
+
+#[derive(Deserialize)]
+struct Details {
+    rule: Option<OnTarget>,
+    #[serde(default)]
+    programs: Vec<String>,
+}
+
+#[derive(Deserialize)]
+struct OnTarget {
+    target: String,
+}
+
+impl Counted<'_> {
+    fn subject(self, outcome: Outcome) -> String {
         // Nearly every line starts with one.
         let programs: Vec<_> = self
             .details
@@ -57,34 +92,53 @@ impl Receipt {
             .filter(|name| *name != "cd")
             .take(2)
             .collect();
-        let subject = match &self.details.rule {
-            Some(rule) if self.outcome() != Outcome::AutoMode => rule.target.clone(),
-            _ if programs.is_empty() => self.tool.clone(),
-            _ => format!("{}: {}", self.tool, programs.join(", ")),
+        let mut subject = match self.details.rule {
+            Some(rule) if outcome != Outcome::AutoMode => rule.target,
+            _ if programs.is_empty() => self.tool.into(),
+            _ => [&self.tool, ": ", &programs.join(", ")].concat(),
         };
         // A client's receipt can hold any text.
-        subject.chars().filter(|c| !c.is_control()).take(300).collect()
+        subject.retain(|c| !c.is_control());
+        subject.truncate(subject.floor_char_boundary(300));
+        subject
     }
 }
 
-/// What the receipts add to the counts of their scopes and of each scope above.
-pub fn tally<'r>(receipts: impl Iterator<Item = &'r Receipt>) -> BTreeMap<CountKey, i64> {
-    let mut own = BTreeMap::<_, i64>::new();
-    for receipt in receipts {
-        let outcome = receipt.outcome();
-        let subject = (outcome != Outcome::Allow)
-            .then(|| receipt.subject())
-            .filter(|subject| !subject.is_empty());
-        *own.entry((&receipt.scope, day_of(receipt.at), outcome, subject)).or_default() += 1;
+/// Counts of some receipts, in their own scopes.
+#[derive(Default)]
+pub struct Tally(HashMap<CountKey, i64>);
+
+impl Tally {
+    /// Takes a receipt as its [`LogRow`](crate::LogRow) has it. One that cannot be read is not counted.
+    pub fn add(&mut self, record: &str) {
+        let Ok(receipt) = serde_json::from_str::<Counted>(record) else { return };
+        let (scope, day, outcome) =
+            (receipt.scope.into(), day_of(receipt.at), Outcome::of(receipt.verdict, receipt.basis));
+        let subject =
+            if outcome == Outcome::Allow { String::new() } else { receipt.subject(outcome) };
+        *self.0.entry(CountKey { scope, day, outcome, subject }).or_default() += 1;
     }
-    let mut counts = BTreeMap::new();
-    for ((scope, day, outcome, subject), count) in own {
-        for (scope, subject) in scope.lineage().flat_map(|scope| {
-            subject.iter().cloned().chain([String::new()]).map(move |it| (scope, it))
-        }) {
-            *counts.entry(CountKey { scope: scope.into(), day, outcome, subject }).or_default() +=
-                count;
+
+    /// What they add to the counts of their scopes and of each scope above, in order.
+    pub fn finish(self) -> Vec<(CountKey, i64)> {
+        let own: Vec<(ScopePath, _, _)> = self
+            .0
+            .into_iter()
+            .filter_map(|(key, count)| Some((key.scope.parse().ok()?, key, count)))
+            .collect();
+        let mut counts = HashMap::<_, i64>::default();
+        for (path, CountKey { day, outcome, subject, .. }, count) in &own {
+            for scope in path.lineage() {
+                for subject in [subject.as_str(), ""].into_iter().skip(subject.is_empty().into()) {
+                    *counts.entry((scope, *day, *outcome, subject)).or_default() += count;
+                }
+            }
         }
+        let owned = |((scope, day, outcome, subject), count): ((&str, _, _, &str), _)| {
+            (CountKey { scope: scope.into(), day, outcome, subject: subject.into() }, count)
+        };
+        let mut counts: Vec<_> = counts.into_iter().map(owned).collect();
+        counts.sort_unstable();
+        counts
     }
-    counts
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use smallvec::SmallVec;
-use toolgate_matcher::{Match, Part};
+use toolgate_matcher::{Lookup, Match, Part, PatternSet};
 use uuid::Uuid;
 
 use crate::resolve::{Subject, stricter};
@@ -35,9 +35,11 @@ pub struct Judgement<'a> {
 /// What one layer says before any part is looked at.
 struct Voice<'a> {
     layer: &'a Layer,
+    patterns: Option<&'a PatternSet<Arc<Rule>>>,
     /// Its rule on the call's named arguments, else its rule on the tool.
     on_call: Option<RuleRef<'a>>,
-    crossing: SmallVec<[(Crossing, RuleRef<'a>); 1]>,
+    /// Its asks and denies on the tools whose work the call could do.
+    crossing: Vec<(Crossing, RuleRef<'a>)>,
 }
 
 /// The strictest rule that matches, and a restriction that might.
@@ -62,7 +64,7 @@ struct Judge<'a, 'c> {
     subject: Subject<'a>,
     context: &'c Context,
     approvals: &'c Approvals,
-    voices: SmallVec<[Voice<'a>; 4]>,
+    voices: Vec<Voice<'a>>,
     parts: SmallVec<[JudgedPart<'a>; 4]>,
 }
 
@@ -74,8 +76,11 @@ impl Policy {
         context: &Context,
         approvals: &Approvals,
     ) -> Judgement<'a> {
-        let (subject, voices, parts) =
-            (self.subject(&call.call.tool), SmallVec::new(), SmallVec::new());
+        let (subject, voices, parts) = (
+            self.subject(&call.call.tool),
+            Vec::with_capacity(self.layers().len()),
+            SmallVec::new(),
+        );
         let mut judge = Judge { policy: self, subject, context, approvals, voices, parts };
         let on_call = judge.hear_layers(call);
         call.parts.iter().for_each(|part| judge.visit(part, 0, true));
@@ -149,20 +154,13 @@ impl<'a> Judge<'a, '_> {
     fn hear_layers(&mut self, call: &SplitCall) -> Findings<'a> {
         let (subject, context) = (&self.subject, self.context);
         let crossings = Reading::of(subject.name).map_or(&[][..], Reading::crossings);
-        let crossed: SmallVec<[_; 3]> = crossings
-            .iter()
-            .map(|crossing| (*crossing, self.policy.subject(crossing.tool())))
-            .collect();
         let mut findings = Findings::default();
         for layer in self.policy.layers().iter().filter(|layer| !layer.rules.is_empty()) {
             let arguments = &call.call.arguments;
             let mut named = Findings::default();
-            let matches = layer.rules.index().patterns.on_arguments(
-                subject.lower_case(),
-                arguments,
-                |pattern, rule| match RuleRef::in_force(layer, rule, context)
-                    .map(|rule| rule.access)
-                {
+            let patterns = layer.rules.index().patterns();
+            let test = |pattern: &toolgate_matcher::ArgumentPattern, rule: &Arc<Rule>| {
+                match RuleRef::in_force(layer, rule, context).map(|rule| rule.access) {
                     Some(Access::Allow)
                         if subject.can_be_allowed_by(rule) && pattern.allows(arguments) =>
                     {
@@ -170,19 +168,29 @@ impl<'a> Judge<'a, '_> {
                     }
                     Some(Access::Allow) | None => Match::No,
                     Some(_) => pattern.restricts(arguments),
-                },
-            );
-            matches.for_each(|(rule, answer)| {
-                named.add(RuleRef::in_force(layer, rule, context), answer)
-            });
+                }
+            };
+            if let Some(patterns) = patterns {
+                patterns.on_arguments(subject.lower_case(), arguments, test, |rule, answer| {
+                    named.add(RuleRef::in_force(layer, rule, context), answer)
+                });
+            }
             let on_call = most_specific(named.sure, subject.rule_in(layer, context));
             findings.add(on_call, Match::Yes);
             findings.add(named.might, Match::Might);
-            let crossing = crossed
-                .iter()
-                .filter_map(|(crossing, tool)| Some((*crossing, tool.rule_in(layer, context)?)));
-            let crossing = crossing.filter(|(_, rule)| rule.access > Access::Allow).collect();
-            self.voices.push(Voice { layer, on_call, crossing });
+            let mut crossing = Vec::new();
+            for other in crossings {
+                if let Some(rule) = other
+                    .subject()
+                    .rule_in(layer, context)
+                    .filter(|rule| rule.access > Access::Allow)
+                {
+                    crossing.push((*other, rule));
+                }
+            }
+            if patterns.is_some() || on_call.is_some() || !crossing.is_empty() {
+                self.voices.push(Voice { layer, patterns, on_call, crossing });
+            }
         }
         findings
     }
@@ -190,53 +198,55 @@ impl<'a> Judge<'a, '_> {
     /// `needs_allow` is false for what a command runs in turn, which only restrictions bind.
     fn visit(&mut self, part: &'a Part, depth: usize, needs_allow: bool) {
         let mut needs_allow = (needs_allow || part.stands_alone) && !part.is_dormant;
-        let allows: SmallVec<[_; 4]> =
-            self.voices.iter().map(|voice| self.allow_in(voice.layer, part)).collect();
-        let mut ruling = self.rule_on(part, &allows, needs_allow);
+        let lookup = Lookup::new(part);
+        let allows: SmallVec<[_; 8]> =
+            self.voices.iter().map(|voice| self.allow_in(voice, &lookup)).collect();
+        let mut ruling = self.rule_on(&lookup, &allows, needs_allow);
         let is_itself_allowed = ruling.is_some_and(|ruling| {
             let by_pattern = ruling.cause == Cause::Approval || allows.iter().any(Option::is_some);
             ruling.verdict == Verdict::Allow && by_pattern
         });
         needs_allow &= part.is_transparent && !is_itself_allowed;
         if needs_allow {
-            ruling = self.rule_on(part, &allows, false);
+            ruling = self.rule_on(&lookup, &allows, false);
         }
         self.parts.push(JudgedPart { part, depth, ruling });
         part.inner.iter().for_each(|inner| self.visit(inner, depth + 1, needs_allow));
     }
 
-    fn allow_in(&self, layer: &'a Layer, part: &Part) -> Option<RuleRef<'a>> {
+    fn allow_in(
+        &self,
+        &Voice { layer, patterns, .. }: &Voice<'a>,
+        lookup: &Lookup,
+    ) -> Option<RuleRef<'a>> {
         let is_allow = |rule: &RuleRef| rule.access == Access::Allow;
-        let patterns = &layer.rules.index().patterns;
-        if patterns.is_empty() {
-            return None;
-        }
+
         let wanted = |rule: &Arc<Rule>| {
             RuleRef::in_force(layer, rule, self.context).as_ref().is_some_and(is_allow)
         };
-        RuleRef::in_force(layer, patterns.allowing(part, wanted).next()?, self.context)
+        RuleRef::in_force(layer, patterns?.allowing(lookup, wanted)?, self.context)
     }
 
     /// `allows` holds each voice's allow pattern that covers the part, if it has one.
     fn rule_on(
         &self,
-        part: &Part,
+        lookup: &Lookup,
         allows: &[Option<RuleRef<'a>>],
         needs_allow: bool,
     ) -> Option<Ruling<'a>> {
-        let covered = allows.iter().any(Option::is_some);
+        let (part, covered) = (lookup.part, allows.iter().any(Option::is_some));
         let mut all = Findings::default();
-        for (Voice { layer, on_call, crossing }, allow) in self.voices.iter().zip(allows) {
+        for (Voice { layer, patterns, on_call, crossing }, allow) in self.voices.iter().zip(allows)
+        {
             let restricts = |rule: &Arc<Rule>| {
                 RuleRef::in_force(layer, rule, self.context)
                     .is_some_and(|rule| rule.access > Access::Allow)
             };
             let mut on_part = Findings { sure: *allow, might: None };
-            let patterns = &layer.rules.index().patterns;
-            if !patterns.is_empty() {
-                for (rule, answer) in patterns.restricting(part, covered, restricts) {
-                    on_part.add(RuleRef::in_force(layer, rule, self.context), answer);
-                }
+            if let Some(patterns) = patterns {
+                patterns.restricting(lookup, covered, restricts, |rule, answer| {
+                    on_part.add(RuleRef::in_force(layer, rule, self.context), answer)
+                });
             }
             let mut on_tools = Findings { sure: on_call.filter(|_| needs_allow), might: None };
             for (crossing, rule) in crossing {

@@ -43,7 +43,7 @@ mod split;
 mod world;
 
 pub use access::{Access, Accesses, Basis, Surface, Verdict};
-pub use activity::{Activity, CountKey, Outcome, day_of, tally};
+pub use activity::{Activity, CountKey, Outcome, Tally, day_of};
 pub use approval::{
     Answer, Approval, ApprovalRequest, Approvals, Approved, RequestState, RequestStatus,
 };

@@ -91,4 +91,4 @@ pub const BODY_READ_TIME: Duration = Duration::from_secs(30);
 pub const STORE_DEADLINE: Duration = Duration::from_millis(1500);
 /// Records waiting for their group commit.
 pub const RECORD_QUEUE: usize = 8192;
-pub const CACHED_SESSIONS: usize = 50_000;
+pub const CACHED_SESSIONS: usize = 20_000;

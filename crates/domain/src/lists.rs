@@ -93,8 +93,7 @@ impl Policy {
     fn restricts_arguments(&self, subject: &Subject, context: &Context) -> bool {
         let reading = Reading::of(subject.name);
         let crosses = |crossing: &Crossing| {
-            let rule =
-                self.deciding_rule(&self.subject(crossing.tool()), context, self.layers().len());
+            let rule = self.deciding_rule(crossing.subject(), context, self.layers().len());
             rule.is_some_and(|rule| rule.access >= Access::Ask)
         };
         self.has_argument_rule(
@@ -113,8 +112,7 @@ impl Policy {
         context: &Context,
     ) -> bool {
         let layers = self.layers().iter().filter(|layer| !layer.rules.is_empty());
-        let mut indexes =
-            layers.map(|layer| layer.rules.index()).filter(|index| !index.patterns.is_empty());
+        let mut indexes = layers.map(|layer| layer.rules.index());
         indexes.any(|index| index.has_argument_rule(effect, kinds, subject.lower_case(), context))
     }
 

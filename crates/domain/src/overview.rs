@@ -40,6 +40,15 @@ impl Policy {
 }
 
 impl<'p> ToolOverview<'p> {
+    /// On `background` this is the verdict, since nobody can be asked.
+    pub fn access_on(&self, surface: Surface) -> Access {
+        let (policy, context) = (self.policy, Context::new(surface, Mode::Build, self.now));
+        match policy.deciding_rule(&self.subject, &context, policy.layers().len()) {
+            Some(rule) if surface != Surface::Background => rule.access,
+            rule => as_access(policy.conclude(&self.subject, rule, &context).verdict),
+        }
+    }
+
     pub fn on(&self, surface: Surface) -> SurfaceOverview<'p> {
         let (policy, subject) = (self.policy, &self.subject);
         let context = Context::new(surface, Mode::Build, self.now);
@@ -49,10 +58,7 @@ impl<'p> ToolOverview<'p> {
         let in_auto = policy.conclude(subject, rule, &Context::new(surface, Mode::Auto, self.now));
         let inherited = policy.deciding_rule(subject, &context, depth.saturating_sub(1));
         SurfaceOverview {
-            access: match rule {
-                Some(rule) if surface != Surface::Background => rule.access,
-                _ => as_access(ruling.verdict),
-            },
+            access: self.access_on(surface),
             ruling,
             locked_by: inherited.filter(|rule| rule.access > Access::Allow),
             promotable: in_auto.cause == Cause::AutoMode,

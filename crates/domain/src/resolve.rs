@@ -133,7 +133,13 @@ impl<'a> Subject<'a> {
     }
 
     /// What one layer says of the tool as a whole: any deny, else its most specific rule.
+    #[inline]
     pub fn rule_in<'p>(&self, layer: &'p Layer, context: &Context) -> Option<RuleRef<'p>> {
+        let is_silent = self.position.is_some_and(|position| layer.rules.is_silent_on(position));
+        if is_silent { None } else { self.most_specific_in(layer, context) }
+    }
+
+    fn most_specific_in<'p>(&self, layer: &'p Layer, context: &Context) -> Option<RuleRef<'p>> {
         let mut speaks = None;
         for rules in self.rules_in(layer.rules.index()) {
             let mut strictest = None;
@@ -162,6 +168,9 @@ impl Policy {
     }
 
     pub(crate) fn subject<'a>(&'a self, name: &'a str) -> Subject<'a> {
+        if let Some(tool) = crate::catalogue::find(name) {
+            return Subject::catalogued(tool);
+        }
         self.tool(name).map_or_else(|| Subject::uncatalogued(name), |t| Subject::catalogued(&t))
     }
 
@@ -178,8 +187,15 @@ impl Policy {
         context: &Context,
         depth: usize,
     ) -> Option<RuleRef<'_>> {
-        let layers = self.layers().iter().take(depth).filter(|layer| !layer.rules.is_empty());
-        layers.map(|layer| subject.rule_in(layer, context)).fold(None, stricter)
+        let mut strictest = None;
+        for layer in self.layers().iter().take(depth) {
+            match subject.rule_in(layer, context) {
+                Some(rule) if rule.access == Access::Deny => return Some(rule),
+                Some(rule) => strictest = stricter(strictest, Some(rule)),
+                None => {}
+            }
+        }
+        strictest
     }
 
     /// Takes the deciding rule, or none, through the default, auto mode and the client's request.

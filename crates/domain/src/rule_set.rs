@@ -15,7 +15,7 @@ use crate::{
 #[derive(Debug, Clone, Default)]
 pub struct RuleSet {
     rules: OrdMap<RuleId, Arc<Rule>>,
-    index: OnceLock<Arc<Index>>,
+    index: OnceLock<(SpokenTo, Arc<Index>)>,
     /// The digest and the length of its lines in a bundle.
     pub(crate) summary: OnceLock<(Digest, usize)>,
 }
@@ -53,8 +53,25 @@ impl RuleSet {
         self.rules.range(id.same_target()).map(|(_, rule)| rule)
     }
 
+    #[inline]
+    fn indexed(&self) -> &(SpokenTo, Arc<Index>) {
+        self.index.get_or_init(|| {
+            let index = Index::new(self.rules.values());
+            (index.spoken_to(), Arc::new(index))
+        })
+    }
+
     pub(crate) fn index(&self) -> &Index {
-        self.index.get_or_init(|| Arc::new(Index::new(self.rules.values())))
+        &self.indexed().1
+    }
+
+    /// Whether no rule on a tool or a group bears on the built-in tool at this position.
+    #[inline]
+    pub(crate) fn is_silent_on(&self, position: u16) -> bool {
+        self.indexed()
+            .0
+            .get(usize::from(position / 64))
+            .is_some_and(|bits| bits >> (position % 64) & 1 == 0)
     }
 }
 
@@ -99,22 +116,32 @@ impl Presence {
     }
 }
 
+/// A bit for each built-in tool. Most layers are silent on most tools, and this says so without a
+/// visit to their index.
+type SpokenTo = [u64; 3];
+
 type Slot = SmallVec<[Arc<Rule>; 1]>;
+
+#[derive(Debug, Default)]
+struct OnArguments {
+    patterns: PatternSet<Arc<Rule>>,
+    /// What the enforced rules on each kind of pattern, and on each tool's named arguments, say.
+    on_kinds: [Presence; Kind::ALL.len()],
+    on_named: HashMap<String, Presence>,
+}
 
 /// Finds the rules that bear on a tool without looking at any other.
 #[derive(Debug, Default)]
 pub(crate) struct Index {
     built_in: HashMap<u16, Slot>,
-    groups: [Slot; PrivilegeGroup::ALL.len()],
+    groups: HashMap<PrivilegeGroup, Slot>,
     /// MCP tools and servers by lower-case name, so that no spelling escapes a deny.
     mcp_tools: HashMap<String, Slot>,
     servers: HashMap<String, Slot>,
     /// MCP tools that an enforced rule names, which need not be registered.
     pub named_mcp_tools: Vec<ToolName>,
-    pub patterns: PatternSet<Arc<Rule>>,
-    /// What the enforced rules on each kind of pattern, and on each tool's named arguments, say.
-    on_kinds: [Presence; Kind::ALL.len()],
-    on_named_arguments: HashMap<String, Presence>,
+    /// Apart, since it is large and most scopes have none.
+    on_arguments: Option<Box<OnArguments>>,
     pub has_audit_only: bool,
     /// When enforced rules end, earliest first.
     expiries: Vec<Timestamp>,
@@ -130,6 +157,20 @@ impl Index {
         index
     }
 
+    fn spoken_to(&self) -> SpokenTo {
+        let mut all = SpokenTo::default();
+        let in_groups =
+            catalogue::built_in().iter().filter(|tool| self.groups.contains_key(&tool.group));
+        for position in
+            in_groups.filter_map(|tool| tool.position).chain(self.built_in.keys().copied())
+        {
+            all.get_mut(usize::from(position / 64))
+                .into_iter()
+                .for_each(|bits| *bits |= 1 << (position % 64));
+        }
+        all
+    }
+
     fn add(&mut self, rule: &Arc<Rule>) {
         self.expiries.extend(rule.expires_at.filter(|_| !rule.audit_only));
         self.has_audit_only |= rule.audit_only;
@@ -138,22 +179,23 @@ impl Index {
                 let says = |test: fn(Access) -> bool| rule.access.any(test);
                 let (allows, restricts) =
                     (says(|a| a == Access::Allow), says(|a| a > Access::Allow));
-                self.patterns.insert(pattern.clone(), allows, restricts, rule.clone());
-                self.on_kinds
+                let OnArguments { patterns, on_kinds, .. } =
+                    &mut **self.on_arguments.get_or_insert_default();
+                patterns.insert(pattern.clone(), allows, restricts, rule.clone());
+                on_kinds
                     .get_mut(pattern.spec().kind as usize)
                     .into_iter()
                     .for_each(|on_kind| on_kind.add(rule));
                 None
             }
             Target::Arguments { tool, pattern } => {
-                self.patterns.insert_on_arguments(tool.as_str(), pattern.clone(), rule.clone());
-                self.on_named_arguments
-                    .entry(tool.as_str().to_ascii_lowercase())
-                    .or_default()
-                    .add(rule);
+                let OnArguments { patterns, on_named, .. } =
+                    &mut **self.on_arguments.get_or_insert_default();
+                patterns.insert_on_arguments(tool.as_str(), pattern.clone(), rule.clone());
+                on_named.entry(tool.as_str().to_ascii_lowercase()).or_default().add(rule);
                 None
             }
-            Target::Group(group) => self.groups.get_mut(*group as usize),
+            Target::Group(group) => Some(self.groups.entry(*group).or_default()),
             Target::Server(name) => Some(self.servers.entry(name.clone()).or_default()),
             Target::Tool(name) => match catalogue::find(name.as_str()).and_then(|t| t.position) {
                 Some(position) => Some(self.built_in.entry(position).or_default()),
@@ -166,6 +208,10 @@ impl Index {
         if let Some(slot) = slot {
             slot.push(rule.clone());
         }
+    }
+
+    pub fn patterns(&self) -> Option<&PatternSet<Arc<Rule>>> {
+        self.on_arguments.as_ref().map(|it| &it.patterns)
     }
 
     pub fn on_built_in(&self, position: u16) -> &[Arc<Rule>] {
@@ -181,7 +227,7 @@ impl Index {
     }
 
     pub fn on_group(&self, group: PrivilegeGroup) -> &[Arc<Rule>] {
-        self.groups.get(group as usize).map_or(&[], Slot::as_slice)
+        self.groups.get(&group).map_or(&[], Slot::as_slice)
     }
 
     /// Whether an enforced rule on these kinds of pattern, or on the tool's named arguments, has
@@ -193,10 +239,9 @@ impl Index {
         lower_case: &str,
         context: &Context,
     ) -> bool {
-        let on_kinds = kinds.iter().filter_map(|kind| self.on_kinds.get(*kind as usize));
-        on_kinds
-            .chain(self.on_named_arguments.get(lower_case))
-            .any(|presence| presence.has(effect, context))
+        let Some(rules) = &self.on_arguments else { return false };
+        let on_kinds = kinds.iter().filter_map(|kind| rules.on_kinds.get(*kind as usize));
+        on_kinds.chain(rules.on_named.get(lower_case)).any(|presence| presence.has(effect, context))
     }
 
     pub fn next_expiry(&self, now: Timestamp) -> Option<Timestamp> {

@@ -2,11 +2,13 @@
 
 use std::cell::OnceCell;
 use std::rc::Rc;
+use std::sync::LazyLock;
 
 use serde_json::{Map, Value};
 use toolgate_matcher::{Files, Kind, Match, Part, Place, quote};
 
-use crate::{Call, Digest, limits};
+use crate::resolve::Subject;
+use crate::{Call, Digest, catalogue, limits};
 
 pub(crate) const READ_KEYS: [&str; 5] =
     ["file_path", "file_paths", "file_globs", "directory", "search_directory"];
@@ -47,6 +49,20 @@ impl Crossing {
             Self::Git => "run_git_command",
             Self::Read => "read_file",
             Self::Write => "edit_file",
+        }
+    }
+
+    pub fn subject(self) -> &'static Subject<'static> {
+        static SUBJECTS: LazyLock<[Subject; 3]> = LazyLock::new(|| {
+            [Crossing::Git, Crossing::Read, Crossing::Write].map(Crossing::tool).map(|name| {
+                catalogue::find(name).map_or(Subject::uncatalogued(name), Subject::catalogued)
+            })
+        });
+        let [git, read, write] = &*SUBJECTS;
+        match self {
+            Self::Git => git,
+            Self::Read => read,
+            Self::Write => write,
         }
     }
 

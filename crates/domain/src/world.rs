@@ -5,8 +5,8 @@ use imbl::{HashMap, OrdMap};
 use uuid::Uuid;
 
 use crate::{
-    Change, Credential, Digest, Holder, Invalid, Layer, Policy, Revision, Role, RuleSet, ScopeKind,
-    ScopePath, User, Username,
+    Actor, Change, Credential, Digest, Holder, Invalid, Layer, Policy, Revision, Role, RuleSet,
+    ScopeKind, ScopePath, User, Username,
 };
 
 #[derive(Debug, Clone)]
@@ -66,11 +66,19 @@ impl World {
         self.scope(path.as_str()).into_iter().chain(below)
     }
 
-    /// The scopes that pass `test` and lie below no other that does.
-    pub fn tops(&self, test: impl Fn(&ScopePath) -> bool) -> Vec<&ScopePath> {
+    /// The scopes that pass `test`, which asks about the actor's role, and lie below no other that does.
+    pub fn tops(&self, actor: &Actor, test: impl Fn(&ScopePath) -> bool) -> Vec<&ScopePath> {
+        if let Some(instance) = self.scope("/").filter(|it| test(&it.path)) {
+            return vec![&instance.path];
+        }
+        // Below a top-level group, a role starts only where it was given.
+        let may_start = |scope: &&Arc<Scope>| {
+            !scope.path.as_str().contains('/')
+                || matches!(actor, Actor::User(name) if scope.members.contains_key(name))
+        };
         let mut tops: Vec<&ScopePath> = Vec::new();
-        for path in self.subtree(&ScopePath::instance()).map(|scope| &scope.path) {
-            if !tops.iter().rev().any(|top| top.contains(path)) && test(path) {
+        for path in self.scopes.values().filter(may_start).map(|scope| &scope.path) {
+            if test(path) && !path.parent().is_some_and(|parent| test(&parent)) {
                 tops.push(path);
             }
         }

@@ -1,7 +1,11 @@
 //! One tool's standing at one scope.
 
-use async_graphql::{ID, SimpleObject};
-use toolgate_domain::{Accesses, Surface, SurfaceOverview, ToolOverview};
+use std::sync::Arc;
+
+use async_graphql::{ComplexObject, ID, Result, SimpleObject};
+use toolgate_domain::{
+    Accesses, Policy, Surface, SurfaceOverview, Timestamp, ToolName, ToolOverview,
+};
 
 use crate::enums::{
     AiBackgroundToolPermission, AiToolActionType, AiToolPermission, AiToolSource, VerdictBasis,
@@ -9,6 +13,7 @@ use crate::enums::{
 
 /// A tool and the access that it has at a scope.
 #[derive(SimpleObject)]
+#[graphql(complex)]
 pub struct AiToolRule {
     /// The tool's name.
     id: ID,
@@ -21,13 +26,36 @@ pub struct AiToolRule {
     web_access: AiToolPermission,
     local_access: AiToolPermission,
     background_access: AiBackgroundToolPermission,
+    #[graphql(skip)]
+    policy: Arc<Policy>,
+    #[graphql(skip)]
+    now: Timestamp,
+}
+
+// Most queries do not ask for these, so they are worked out only on demand.
+#[ComplexObject]
+impl AiToolRule {
     /// This scope's own rule on the tool.
-    configured_access: AiToolRuleAccess,
+    async fn configured_access(&self) -> Result<AiToolRuleAccess> {
+        self.read(|overview| overview.configured().into())
+    }
+
     /// What the tool would get if no rule spoke.
-    default_access: AiToolRuleAccess,
-    web_origin: AccessOrigin,
-    local_origin: AccessOrigin,
-    background_origin: AccessOrigin,
+    async fn default_access(&self) -> Result<AiToolRuleAccess> {
+        self.read(|overview| Accesses::from_fn(|surface| Some(overview.default_on(surface))).into())
+    }
+
+    async fn web_origin(&self) -> Result<AccessOrigin> {
+        self.read(|overview| overview.on(Surface::Web).into())
+    }
+
+    async fn local_origin(&self) -> Result<AccessOrigin> {
+        self.read(|overview| overview.on(Surface::Local).into())
+    }
+
+    async fn background_origin(&self) -> Result<AccessOrigin> {
+        self.read(|overview| overview.on(Surface::Background).into())
+    }
 }
 
 #[derive(SimpleObject)]
@@ -52,10 +80,14 @@ pub struct AccessOrigin {
     auto_mode_may_run: bool,
 }
 
-impl From<ToolOverview<'_>> for AiToolRule {
-    fn from(overview: ToolOverview) -> Self {
-        let [web, local, background] =
-            [Surface::Web, Surface::Local, Surface::Background].map(|surface| overview.on(surface));
+impl AiToolRule {
+    fn read<T>(&self, read: impl FnOnce(ToolOverview) -> T) -> Result<T> {
+        Ok(read(self.policy.overview_of(&self.id.parse::<ToolName>()?, self.now)))
+    }
+
+    pub fn new(policy: &Arc<Policy>, overview: ToolOverview, now: Timestamp) -> Self {
+        let [web, local, background] = [Surface::Web, Surface::Local, Surface::Background]
+            .map(|surface| overview.access_on(surface));
         let tool = overview.tool;
         Self {
             id: tool.name.into(),
@@ -64,14 +96,11 @@ impl From<ToolOverview<'_>> for AiToolRule {
             category: tool.category.into(),
             source: tool.source.into(),
             privilege_group: tool.group.as_str(),
-            web_access: web.access.into(),
-            local_access: local.access.into(),
-            background_access: background.access.into(),
-            configured_access: overview.configured().into(),
-            default_access: Accesses::from_fn(|surface| Some(overview.default_on(surface))).into(),
-            web_origin: web.into(),
-            local_origin: local.into(),
-            background_origin: background.into(),
+            web_access: web.into(),
+            local_access: local.into(),
+            background_access: background.into(),
+            policy: policy.clone(),
+            now,
         }
     }
 }

@@ -1,7 +1,7 @@
 //! GitLab's operations on tool rules.
 
 use std::collections::HashSet;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use async_graphql::{Context, ID, InputObject, Object, Result, SimpleObject};
 use toolgate_domain::{AccessEdit, Plan, Refusal, ScopePath, ToolFilter, ToolName, limits};
@@ -63,7 +63,8 @@ impl ToolRuleQueries {
         last: Option<i32>,
     ) -> Result<Option<Paged<AiToolRule>>> {
         let view = view(context)?;
-        let policy = view.policy(&locate(&view, &full_path, project_path.as_ref())?).coded()?;
+        let policy =
+            Arc::new(view.policy(&locate(&view, &full_path, project_path.as_ref())?).coded()?);
         let wanted = ToolFilter::from(NegatedAiToolRuleFilterInput {
             search,
             action_type,
@@ -76,7 +77,7 @@ impl ToolRuleQueries {
             &tools,
             window,
             |tool| tool.name,
-            |tool| policy.overview(*tool, view.now).into(),
+            |tool| AiToolRule::new(&policy, policy.overview(*tool, view.now), view.now),
         )
         .map(Some)
     }
@@ -212,5 +213,6 @@ fn replace_each(
 }
 
 fn tool_rule(view: &View, scope: &ScopePath, name: &ToolName) -> Result<AiToolRule> {
-    Ok(view.policy(scope).coded()?.overview_of(name, view.now).into())
+    let policy = Arc::new(view.policy(scope).coded()?);
+    Ok(AiToolRule::new(&policy, policy.overview_of(name, view.now), view.now))
 }

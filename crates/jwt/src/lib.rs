@@ -1,6 +1,11 @@
 #![doc = include_str!("../README.md")]
 
-use aws_lc_rs::signature::{ECDSA_P256_SHA256_FIXED_SIGNING, EcdsaKeyPair};
+use aws_lc_rs::rand::SystemRandom;
+use aws_lc_rs::signature::{
+    ECDSA_P256_SHA256_FIXED_SIGNING, EcdsaKeyPair, RSA_PKCS1_SHA256, RsaKeyPair,
+};
+use base64::Engine;
+use base64::prelude::BASE64_URL_SAFE_NO_PAD as BASE64;
 
 use jsonwebtoken::jwk::{Jwk, JwkSet, PublicKeyUse, ThumbprintHash};
 use jsonwebtoken::{Algorithm, EncodingKey, Header};
@@ -22,8 +27,39 @@ pub fn generate_key() -> Result<String, SignError> {
     Ok(pem::encode(&pem::Pem::new("PRIVATE KEY", der.as_ref())))
 }
 
+/// Read once. `jsonwebtoken::encode` reads the key again for each token, which doubles the cost.
+enum Key {
+    Ec(EcdsaKeyPair),
+    Rsa(RsaKeyPair),
+}
+
+impl Key {
+    fn sign(
+        &self,
+        header: &Header,
+        claims: &impl serde::Serialize,
+    ) -> Result<String, Box<dyn std::error::Error>> {
+        let mut token = BASE64.encode(serde_json::to_vec(header)?) + ".";
+        BASE64.encode_string(serde_json::to_vec(claims)?, &mut token);
+        let signature = match self {
+            Self::Ec(pair) => BASE64.encode(pair.sign(&SystemRandom::new(), token.as_bytes())?),
+            Self::Rsa(pair) => {
+                let mut signature = vec![0; pair.public_modulus_len()];
+                pair.sign(
+                    &RSA_PKCS1_SHA256,
+                    &SystemRandom::new(),
+                    token.as_bytes(),
+                    &mut signature,
+                )?;
+                BASE64.encode(signature)
+            }
+        };
+        Ok(token + "." + &signature)
+    }
+}
+
 pub struct TokenSigner {
-    key: EncodingKey,
+    key: Key,
     header: Header,
     key_id: String,
     public_keys: String,
@@ -36,7 +72,11 @@ impl TokenSigner {
         Self::try_new(pem, issuer, audience).map_err(|error| KeyError(error.to_string()))
     }
 
-    fn try_new(pem: &[u8], issuer: &str, audience: &str) -> jsonwebtoken::errors::Result<Self> {
+    fn try_new(
+        pem: &[u8],
+        issuer: &str,
+        audience: &str,
+    ) -> Result<Self, Box<dyn std::error::Error>> {
         let (key, algorithm) = match EncodingKey::from_rsa_pem(pem) {
             Ok(key) => (key, Algorithm::RS256),
             Err(_) => (EncodingKey::from_ec_pem(pem)?, Algorithm::ES256),
@@ -47,7 +87,13 @@ impl TokenSigner {
         public.common.key_id = kid.clone();
         public.common.public_key_use = Some(PublicKeyUse::Signature);
         Ok(Self {
-            key,
+            key: match algorithm {
+                Algorithm::RS256 => Key::Rsa(RsaKeyPair::from_der(key.as_bytes())?),
+                _ => Key::Ec(EcdsaKeyPair::from_pkcs8(
+                    &ECDSA_P256_SHA256_FIXED_SIGNING,
+                    key.as_bytes(),
+                )?),
+            },
             header: Header { typ: Some(Claims::TYPE.into()), kid, ..Header::new(algorithm) },
             public_keys: serde_json::to_string(&JwkSet { keys: vec![public] })?,
             key_id,
@@ -69,14 +115,14 @@ impl TokenSigner {
         }
         let header = Header { typ: Some(Checkpoint::TYPE.into()), ..self.header.clone() };
         let claims = Addressed { aud: Checkpoint::AUDIENCE, checkpoint };
-        jsonwebtoken::encode(&header, &claims, &self.key).map_err(|e| SignError(e.to_string()))
+        self.key.sign(&header, &claims).map_err(|e| SignError(e.to_string()))
     }
 }
 
 impl Signer for TokenSigner {
     fn sign(&self, grant: &Grant) -> Result<String, SignError> {
         let claims = Claims::new(grant, &self.issuer, &self.audience, Uuid::now_v7());
-        jsonwebtoken::encode(&self.header, &claims, &self.key).map_err(|e| SignError(e.to_string()))
+        self.key.sign(&self.header, &claims).map_err(|e| SignError(e.to_string()))
     }
 
     fn public_keys(&self) -> String {
@@ -109,6 +155,22 @@ mod tests {
             assert_eq!(key["alg"], algorithm);
             assert_eq!(key["kid"], published(&pem.replace("\r\n", "\n")).unwrap()["kid"]);
             assert_eq!(key.get("d"), None);
+            let signed = TokenSigner::new(pem.as_bytes(), "iss", "aud")
+                .unwrap()
+                .sign_checkpoint(&Checkpoint::default())
+                .unwrap();
+            let (message, signature) = signed.rsplit_once('.').unwrap();
+            let public =
+                jsonwebtoken::DecodingKey::from_jwk(&serde_json::from_value(key).unwrap()).unwrap();
+            assert!(
+                jsonwebtoken::crypto::verify(
+                    signature,
+                    message.as_bytes(),
+                    &public,
+                    algorithm.parse().unwrap()
+                )
+                .unwrap()
+            );
         }
     }
 

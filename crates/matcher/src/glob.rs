@@ -10,7 +10,8 @@ pub const STAR: &str = "\0*";
 pub const EXPANSION: &str = "\0$";
 
 pub fn is_open(marked: &str) -> bool {
-    marked.contains(MARK)
+    // Most texts are too short for a search to be worth starting.
+    marked.bytes().fold(false, |so_far, byte| so_far | (byte == MARK as u8))
 }
 
 /// The text before the first wildcard.
@@ -65,10 +66,27 @@ pub enum Overlap {
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct Glob(Box<[Piece]>);
+pub struct Glob(Form);
+
+/// Most are literal, and as pieces would take twenty times the memory.
+#[derive(Debug, Clone, PartialEq)]
+enum Form {
+    Literal(Box<str>),
+    Open(Box<[Piece]>),
+}
 
 impl Glob {
+    fn pieces(&self) -> std::borrow::Cow<'_, [Piece]> {
+        match &self.0 {
+            Form::Literal(text) => text.chars().map(Piece::Char).collect(),
+            Form::Open(pieces) => (&**pieces).into(),
+        }
+    }
+
     pub fn new(marked: &str) -> Self {
+        if !is_open(marked) {
+            return Self(Form::Literal(marked.into()));
+        }
         let mut pieces = Vec::new();
         let mut chars = marked.chars();
         while let Some(c) = chars.next() {
@@ -86,11 +104,14 @@ impl Glob {
                 pieces.push(piece);
             }
         }
-        Self(pieces.into())
+        Self(Form::Open(pieces.into()))
     }
 
     pub fn matches(&self, text: &str) -> bool {
-        let (mut pieces, mut chars) = (self.0.iter(), text.chars());
+        let (mut pieces, mut chars) = match &self.0 {
+            Form::Literal(own) => return **own == *text,
+            Form::Open(pieces) => (pieces.iter(), text.chars()),
+        };
         // Where to resume if the last star has to take one more character.
         let mut retry = None;
         loop {
@@ -115,16 +136,16 @@ impl Glob {
     }
 
     pub fn overlap(&self, other: &Self) -> Overlap {
+        let (ours, theirs) = (self.pieces(), other.pieces());
         // `reached[j]`: how the pieces of `other` so far can line up with our first j.
-        let mut reached = vec![Overlap::None; self.0.len() + 1];
+        let mut reached = vec![Overlap::None; ours.len() + 1];
         let mut next = reached.clone();
         raise(&mut reached, 0, Overlap::Possible);
-        let mut theirs = other.0.iter();
+        let mut theirs = theirs.iter();
         loop {
             let their = theirs.next();
             for j in 0..reached.len() {
-                let (so_far, our) =
-                    (reached.get(j).copied().unwrap_or(Overlap::None), self.0.get(j));
+                let (so_far, our) = (reached.get(j).copied().unwrap_or(Overlap::None), ours.get(j));
                 if our == Some(&Piece::Star) || their == Some(&Piece::Star) {
                     raise(&mut reached, j + 1, so_far);
                     raise(&mut next, j, so_far);
@@ -145,18 +166,25 @@ impl Glob {
     }
 
     pub fn has_literal_text(&self) -> bool {
-        self.0.iter().any(Piece::is_spelled)
+        match &self.0 {
+            Form::Literal(text) => !text.is_empty(),
+            Form::Open(pieces) => pieces.iter().any(Piece::is_spelled),
+        }
     }
 
     pub fn is_literal(&self) -> bool {
-        self.0.iter().all(|piece| matches!(piece, Piece::Char(_)))
+        matches!(self.0, Form::Literal(_))
     }
 
     /// The literal text at each end.
     pub fn ends(&self) -> (String, String) {
+        let pieces = match &self.0 {
+            Form::Literal(text) => return (text.to_string(), text.to_string()),
+            Form::Open(pieces) => pieces,
+        };
         let literal = |piece: &Piece| if let Piece::Char(c) = piece { Some(*c) } else { None };
-        let suffix: Vec<char> = self.0.iter().rev().map_while(literal).collect();
-        (self.0.iter().map_while(literal).collect(), suffix.into_iter().rev().collect())
+        let suffix: Vec<char> = pieces.iter().rev().map_while(literal).collect();
+        (pieces.iter().map_while(literal).collect(), suffix.into_iter().rev().collect())
     }
 }
 

@@ -1,7 +1,9 @@
 //! Finds the patterns whose literal words a call holds, without looking at any other.
 
+use std::cell::OnceCell;
 use std::collections::BTreeSet;
 use std::hash::{BuildHasher, Hasher};
+use std::sync::LazyLock;
 
 use foldhash::HashMap;
 use foldhash::quality::RandomState;
@@ -9,11 +11,14 @@ use smallvec::SmallVec;
 
 use crate::glob::Glob;
 
-/// Something that a call must hold for a pattern to match it.
+/// Something that a call must hold for a pattern to match it. It is the same in every index.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Key(u64);
 
-pub type Keys = SmallVec<[Key; 16]>;
+pub type Keys = SmallVec<[Key; 12]>;
+
+/// Patterns, by their place in a set.
+pub type Numbers = SmallVec<[u32; 8]>;
 
 #[derive(Debug, Clone, Copy)]
 enum Portion {
@@ -22,9 +27,40 @@ enum Portion {
     End,
 }
 
-#[derive(Debug, Default)]
+impl Key {
+    fn new(portion: Portion, text: &[u8]) -> Self {
+        static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::default);
+        let mut hasher = HASHER.build_hasher();
+        hasher.write(text);
+        Self(hasher.finish() ^ portion as u64)
+    }
+
+    pub fn word(text: &str) -> Self {
+        Self::new(Portion::Whole, text.as_bytes())
+    }
+
+    /// The name of the node that it leads to from `node`.
+    fn below(self, node: u64) -> u64 {
+        node.wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29) ^ self.0
+    }
+}
+
+fn distinct(mut keys: Keys) -> Keys {
+    keys.sort_unstable();
+    keys.dedup();
+    keys
+}
+
+/// Some words of a call, which it hands to a visitor.
+pub trait Words: Fn(&mut dyn FnMut(&str)) {}
+impl<F: Fn(&mut dyn FnMut(&str))> Words for F {}
+
+#[derive(Debug, Default, Clone, Copy)]
 struct Node {
-    patterns: SmallVec<[u32; 2]>,
+    /// The first pattern that ends here, if `has_pattern`.
+    pattern: u32,
+    has_pattern: bool,
+    has_more_patterns: bool,
     has_children: bool,
 }
 
@@ -32,8 +68,9 @@ struct Node {
 /// a candidate; it never loses one.
 #[derive(Debug, Default)]
 pub struct Index {
-    hasher: RandomState,
+    root: Node,
     nodes: HashMap<u64, Node>,
+    more_patterns: HashMap<u64, Vec<u32>>,
     /// The lengths of the literal starts and ends that globs are filed under.
     starts: BTreeSet<usize>,
     ends: BTreeSet<usize>,
@@ -41,80 +78,105 @@ pub struct Index {
 
 impl Index {
     pub fn is_empty(&self) -> bool {
-        self.nodes.is_empty()
-    }
-
-    fn key(&self, portion: Portion, text: &[u8]) -> Key {
-        let mut hasher = self.hasher.build_hasher();
-        hasher.write_u8(portion as u8);
-        hasher.write(text);
-        Key(hasher.finish())
-    }
-
-    pub fn word(&self, text: &str) -> Key {
-        self.key(Portion::Whole, text.as_bytes())
+        !self.root.has_pattern && !self.root.has_children
     }
 
     /// The key to file a glob under, if it has literal text at either end.
     pub fn glob(&mut self, glob: &Glob) -> Option<Key> {
         let (start, end) = glob.ends();
         if glob.is_literal() {
-            Some(self.word(&start))
+            Some(Key::word(&start))
         } else if end.len() > start.len() {
             self.ends.insert(end.len());
-            Some(self.key(Portion::End, end.as_bytes()))
+            Some(Key::new(Portion::End, end.as_bytes()))
         } else if !start.is_empty() {
             self.starts.insert(start.len());
-            Some(self.key(Portion::Start, start.as_bytes()))
+            Some(Key::new(Portion::Start, start.as_bytes()))
         } else {
             None
         }
     }
 
+    fn node(&mut self, name: u64) -> &mut Node {
+        if name == 0 { &mut self.root } else { self.nodes.entry(name).or_default() }
+    }
+
     pub fn insert(&mut self, keys: &[Key], pattern: u32) {
-        let mut node = 0;
-        let mut seen = Keys::new();
+        let (mut name, mut seen) = (0, Keys::new());
         for key in keys {
             if !seen.contains(key) {
                 seen.push(*key);
-                self.nodes.entry(node).or_default().has_children = true;
-                node = self.child(node, *key);
+                self.node(name).has_children = true;
+                name = key.below(name);
             }
         }
-        self.nodes.entry(node).or_default().patterns.push(pattern);
+        let node = self.node(name);
+        if std::mem::replace(&mut node.has_pattern, true) {
+            node.has_more_patterns = true;
+            self.more_patterns.entry(name).or_default().push(pattern);
+        } else {
+            node.pattern = pattern;
+        }
     }
 
-    fn child(&self, node: u64, key: Key) -> u64 {
-        self.hasher.hash_one((node, key))
-    }
-
-    /// Adds every key that a word of a call answers to.
-    pub fn add_keys(&self, text: &str, keys: &mut Keys) {
-        keys.push(self.word(text));
-        let text = text.as_bytes();
-        for start in self.starts.iter().map_while(|length| text.get(..*length)) {
-            keys.push(self.key(Portion::Start, start));
+    /// Adds the patterns all of whose keys are among those of `words` and `also`. `known` keeps the
+    /// words' own keys for the next index.
+    pub fn find_words(
+        &self,
+        words: impl Words,
+        known: &OnceCell<Keys>,
+        also: &[Key],
+        found: &mut Numbers,
+    ) {
+        if self.is_empty() {
+            return;
         }
-        for end in self.ends.iter().map_while(|length| text.get(text.len().checked_sub(*length)?..))
-        {
-            keys.push(self.key(Portion::End, end));
+        let whole = known.get_or_init(|| {
+            let mut keys = Keys::new();
+            words(&mut |text| keys.push(Key::word(text)));
+            distinct(keys)
+        });
+        if also.is_empty() && self.starts.is_empty() && self.ends.is_empty() {
+            return self.walk(whole, found);
         }
+        let mut keys: Keys = whole.iter().chain(also).copied().collect();
+        words(&mut |text| {
+            let text = text.as_bytes();
+            let starts = self.starts.iter().map_while(|length| text.get(..*length));
+            let ends =
+                self.ends.iter().map_while(|length| text.get(text.len().checked_sub(*length)?..));
+            keys.extend(
+                starts
+                    .map(|start| Key::new(Portion::Start, start))
+                    .chain(ends.map(|end| Key::new(Portion::End, end))),
+            );
+        });
+        self.find(keys, found);
     }
 
     /// Adds the patterns all of whose keys are among `keys`.
-    pub fn find(&self, mut keys: Keys, found: &mut impl Extend<u32>) {
-        keys.sort_unstable();
-        keys.dedup();
-        let mut pending: SmallVec<[u64; 16]> = SmallVec::new();
-        let mut visit = |name: u64, pending: &mut SmallVec<_>| {
-            if let Some(node) = self.nodes.get(&name) {
-                found.extend(node.patterns.iter().copied());
-                pending.extend(node.has_children.then_some(name));
+    pub fn find(&self, keys: Keys, found: &mut Numbers) {
+        self.walk(&distinct(keys), found);
+    }
+
+    fn walk(&self, keys: &[Key], found: &mut Numbers) {
+        self.visit(0, self.root, keys, found);
+    }
+
+    /// It goes no deeper than a pattern has words.
+    fn visit(&self, name: u64, node: Node, keys: &[Key], found: &mut Numbers) {
+        if node.has_pattern {
+            found.push(node.pattern);
+        }
+        if node.has_more_patterns {
+            found.extend(self.more_patterns.get(&name).into_iter().flatten().copied());
+        }
+        if node.has_children {
+            for child in keys.iter().map(|key| key.below(name)) {
+                if let Some(node) = self.nodes.get(&child) {
+                    self.visit(child, *node, keys, found);
+                }
             }
-        };
-        visit(0, &mut pending);
-        while let Some(node) = pending.pop() {
-            keys.iter().for_each(|key| visit(self.child(node, *key), &mut pending));
         }
     }
 }

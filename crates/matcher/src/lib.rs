@@ -16,7 +16,7 @@ pub use argument::ArgumentPattern;
 pub use part::Part;
 pub use path::{Files, Place};
 pub use pattern::{Kind, Pattern, PatternError, PatternSpec};
-pub use set::PatternSet;
+pub use set::{Lookup, PatternSet};
 pub use shell::{quote, without_here_documents};
 pub use sieve::Sieve;
 

@@ -108,7 +108,7 @@ const INVISIBLE: [char; 5] = ['\u{ad}', '\u{200b}', '\u{200e}', '\u{2060}', '\u{
 pub(crate) enum Cover {
     Command(Narrow),
     Path(PathPattern),
-    Url(UrlPattern),
+    Url(Box<UrlPattern>),
 }
 
 /// One pattern text, read for restricting.
@@ -118,21 +118,21 @@ pub(crate) enum Net {
     Everything,
     Command(Broad),
     Path(PathPattern),
-    Url(UrlPattern),
+    Url(Box<UrlPattern>),
 }
 
 #[derive(Debug)]
 pub(crate) struct Allowing {
     pub cover: Cover,
     /// An exception to an allow is a restriction, so it is read broadly.
-    except: Vec<Net>,
+    except: Box<[Net]>,
 }
 
 #[derive(Debug)]
 pub(crate) struct Restricting {
     pub net: Net,
-    except: Vec<Cover>,
-    except_commands: Vec<Narrow>,
+    except: Box<[Cover]>,
+    except_commands: Box<[Narrow]>,
 }
 
 /// A pattern, compiled for allowing or for restricting when that is first needed.
@@ -165,6 +165,7 @@ impl From<PatternSpec> for Pattern {
             list.iter_mut().for_each(|entry| *entry = entry.trim().into());
             list.sort();
             list.dedup();
+            list.shrink_to_fit();
         }
         Self { spec, allowing: OnceLock::new(), restricting: OnceLock::new() }
     }
@@ -245,7 +246,7 @@ impl Pattern {
                 Narrow::new(text, &self.spec.flags, &self.spec.env).map(Cover::Command)
             }
             Kind::Read | Kind::Write => PathPattern::new(text).map(Cover::Path),
-            Kind::Url => UrlPattern::new(text).map(Cover::Url),
+            Kind::Url => UrlPattern::new(text).map(|url| Cover::Url(url.into())),
         }
     }
 
@@ -256,7 +257,7 @@ impl Pattern {
             Kind::Read | Kind::Write => PathPattern::new(text)
                 .and_then(|_| PathPattern::new(&text.to_lowercase()))
                 .map(Net::Path),
-            Kind::Url => UrlPattern::new(text).map(Net::Url),
+            Kind::Url => UrlPattern::new(text).map(|url| Net::Url(url.into())),
         }
     }
 
@@ -305,7 +306,7 @@ fn each<T>(
     texts: &[String],
     key: &'static str,
     read: impl Fn(&str) -> Result<T, Fault>,
-) -> Result<Vec<T>, Fault> {
+) -> Result<Box<[T]>, Fault> {
     texts
         .iter()
         .map(|text| read(text).map_err(|fault| Fault { key: fault.key.or(Some(key)), ..fault }))

@@ -1,5 +1,6 @@
 //! Many patterns, indexed so that unrelated ones cost nothing.
 
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -9,13 +10,32 @@ use smallvec::SmallVec;
 
 use crate::argument::{self, ArgumentPattern, Found};
 use crate::command::CommandIndex;
-use crate::index::{Index, Keys};
+use crate::index::{Index, Keys, Numbers};
 use crate::part::Subject;
 use crate::path::PathIndex;
 use crate::pattern::{Cover, Net};
 use crate::{Kind, Match, Part, Pattern};
 
-type Numbers = SmallVec<[u32; 8]>;
+/// A part that is being looked up, which keeps the work that is the same for each set.
+pub struct Lookup<'p> {
+    pub part: &'p Part,
+    allowing: OnceCell<Keys>,
+    /// For a command that no allow covers, and for one that one does.
+    restricting: [OnceCell<Keys>; 2],
+    paths: OnceCell<Keys>,
+}
+
+impl<'p> Lookup<'p> {
+    #[inline]
+    pub fn new(part: &'p Part) -> Self {
+        Self {
+            part,
+            allowing: OnceCell::new(),
+            restricting: [OnceCell::new(), OnceCell::new()],
+            paths: OnceCell::new(),
+        }
+    }
+}
 
 /// The patterns worth trying on a part.
 #[derive(Default)]
@@ -34,21 +54,30 @@ impl<'s> Candidates<'s> {
     }
 
     /// Every sure or possible match among the named, and one more that might if there is none.
-    fn settle<T>(mut self, test: impl Fn(u32) -> Option<(T, Match)>) -> SmallVec<[(T, Match); 2]> {
-        self.named.sort_unstable();
-        self.named.dedup();
+    fn settle<T>(
+        &mut self,
+        test: impl Fn(u32) -> Option<(T, Match)>,
+        mut take: impl FnMut(T, Match),
+    ) {
+        if self.named.len() > 1 {
+            self.named.sort_unstable();
+            self.named.dedup();
+        }
         let test = |number: &u32| test(*number).filter(|(_, answer)| *answer > Match::No);
-        let mut found: SmallVec<_> = self.named.iter().filter_map(test).collect();
-        if !found.iter().any(|(_, answer)| *answer == Match::Might) {
+        let mut might = false;
+        for (value, answer) in self.named.iter().filter_map(test) {
+            might |= answer == Match::Might;
+            take(value, answer);
+        }
+        if !might && !self.open.is_empty() {
             let mut others = self
                 .open
                 .iter()
                 .copied()
                 .flatten()
                 .filter(|number| self.named.binary_search(number).is_err());
-            found.extend(others.find_map(test));
+            others.find_map(test).into_iter().for_each(|(value, answer)| take(value, answer));
         }
-        found
     }
 }
 
@@ -118,7 +147,7 @@ impl<T> PatternSet<T> {
                 let keys = path.keys(&mut self.allowed_paths);
                 self.allowed_paths.insert(&keys, number);
             }
-            Some(Cover::Url(url)) => self.urls.insert(&url.keys(&self.urls), number),
+            Some(Cover::Url(url)) => self.urls.insert(&url.keys(), number),
             None => {}
         }
         if restricts {
@@ -130,7 +159,7 @@ impl<T> PatternSet<T> {
                 Ok(Net::Command(broad)) => self.commands.insert(broad, number),
                 Ok(Net::Path(path)) if kind == Kind::Read => self.reads.insert(path, number),
                 Ok(Net::Path(path)) => self.writes.insert(path, number),
-                Ok(Net::Url(url)) => self.urls.insert(&url.keys(&self.urls), number),
+                Ok(Net::Url(url)) => self.urls.insert(&url.keys(), number),
                 Ok(Net::Everything) | Err(_) => self.unindexed.push(number),
             }
         }
@@ -161,67 +190,75 @@ impl<T> PatternSet<T> {
         self.patterns.is_empty() && self.argument_patterns.is_empty()
     }
 
-    /// The values of the `wanted` patterns that allow the part.
-    pub fn allowing(&self, part: &Part, wanted: impl Fn(&T) -> bool) -> impl Iterator<Item = &T> {
-        let (mut keys, mut numbers) = (Keys::new(), Numbers::new());
-        let index = match &part.subject {
-            Subject::Command(command) if !self.allowed_commands.is_empty() => {
-                command
-                    .words
-                    .iter()
-                    .for_each(|word| self.allowed_commands.add_keys(&word.text, &mut keys));
-                Some(&self.allowed_commands)
+    /// The value of the first `wanted` pattern that allows the part.
+    pub fn allowing(&self, lookup: &Lookup, wanted: impl Fn(&T) -> bool) -> Option<&T> {
+        let (Lookup { part, allowing: known, .. }, mut numbers) = (lookup, Numbers::new());
+        match &part.subject {
+            Subject::Command(command) => {
+                let words = |visit: &mut dyn FnMut(&str)| {
+                    command.words.iter().for_each(|word| visit(&word.text))
+                };
+                self.allowed_commands.find_words(words, known, &[], &mut numbers);
             }
             Subject::File { path, .. } => {
-                let segments =
-                    path.spellings.iter().take(1).flat_map(|spelling| spelling.written.segments());
-                segments.for_each(|segment| self.allowed_paths.add_keys(segment, &mut keys));
-                Some(&self.allowed_paths)
+                let segments = |visit: &mut dyn FnMut(&str)| {
+                    path.spellings
+                        .iter()
+                        .take(1)
+                        .flat_map(|it| it.written.segments())
+                        .for_each(visit)
+                };
+                self.allowed_paths.find_words(segments, known, &[], &mut numbers);
             }
-            Subject::Url(address) => {
-                keys = address.keys(&self.urls);
-                Some(&self.urls)
-            }
-            _ => None,
-        };
-        index.into_iter().for_each(|index| index.find(std::mem::take(&mut keys), &mut numbers));
+            Subject::Url(address) => self.urls.find(address.keys(), &mut numbers),
+            Subject::Opaque(_) | Subject::Unreadable(..) => {}
+        }
         numbers.sort_unstable();
-        numbers.into_iter().filter_map(move |number| {
+        numbers.iter().find_map(|number| {
             let ((pattern, value), (allows, _)) =
-                self.patterns.get(number as usize).zip(self.uses.get(number as usize))?;
+                self.patterns.get(*number as usize).zip(self.uses.get(*number as usize))?;
             (*allows && wanted(value) && pattern.allows(part)).then_some(value)
         })
     }
 
-    /// The values of the `wanted` patterns that restrict the part, and if any might, of at least
-    /// one that might. See [`Pattern::restricts`].
-    pub fn restricting(
-        &self,
-        part: &Part,
+    /// Hands `take` the values of the `wanted` patterns that restrict the part, and if any might,
+    /// of at least one that might. See [`Pattern::restricts`].
+    pub fn restricting<'s>(
+        &'s self,
+        lookup: &Lookup,
         covered: bool,
         wanted: impl Fn(&T) -> bool,
-    ) -> impl Iterator<Item = (&T, Match)> {
-        let mut found =
-            Candidates { named: self.unindexed.as_slice().into(), ..Candidates::default() };
+        take: impl FnMut(&'s T, Match),
+    ) {
+        let (Lookup { part, restricting: [uncovered_keys, covered_keys], .. }, mut found) =
+            (lookup, Candidates::default());
+        found.named.extend(self.unindexed.iter().copied());
         let of_kind =
             |kind: Kind| self.restricting.get(kind as usize).map_or(&[][..], Vec::as_slice);
         match &part.subject {
             Subject::Command(command) | Subject::Opaque(command) => {
-                self.commands.find(command, covered || part.is_transparent, &mut found);
+                let is_data = covered || part.is_transparent;
+                self.commands.find(
+                    command,
+                    is_data,
+                    if is_data { covered_keys } else { uncovered_keys },
+                    &mut found,
+                );
                 let paths = [Some(&self.reads), (!covered).then_some(&self.writes)];
                 for paths in paths.into_iter().flatten().filter(|paths| !paths.is_empty()) {
-                    command
-                        .operands()
-                        .iter()
-                        .for_each(|operand| paths.find(&operand.path, &mut found));
+                    paths.find(
+                        command.operands().iter().map(|operand| &operand.path),
+                        &lookup.paths,
+                        &mut found,
+                    );
                 }
             }
             Subject::File { kind: Kind::Read, path, .. } => {
-                self.reads.find_opened(path, &mut found)
+                self.reads.find_opened(path, &lookup.paths, &mut found)
             }
-            Subject::File { path, .. } => self.writes.find_opened(path, &mut found),
+            Subject::File { path, .. } => self.writes.find_opened(path, &lookup.paths, &mut found),
             Subject::Url(address) => {
-                self.urls.find(address.keys(&self.urls), &mut found.named);
+                self.urls.find(address.keys(), &mut found.named);
                 found.may_be(if address.is_unclear() { of_kind(Kind::Url) } else { &[] });
             }
             Subject::Unreadable(..) => {
@@ -233,26 +270,27 @@ impl<T> PatternSet<T> {
                 self.patterns.get(number as usize).zip(self.uses.get(number as usize))?;
             (*restricts && wanted(value)).then(|| (value, pattern.restricts(part, covered)))
         };
-        found.settle(test).into_iter()
+        found.settle(test, take);
     }
 
     /// Tries the patterns on a tool's named arguments that could match. `test` says how, and
     /// gives [`Match::No`] for one that is not wanted.
-    pub fn on_arguments(
-        &self,
+    pub fn on_arguments<'s>(
+        &'s self,
         lower_case_tool: &str,
         arguments: &Value,
         test: impl Fn(&ArgumentPattern, &T) -> Match,
-    ) -> impl Iterator<Item = (&T, Match)> {
+        take: impl FnMut(&'s T, Match),
+    ) {
+        let Some(pointers) = self.arguments.get(lower_case_tool) else { return };
         let mut found = Candidates::default();
-        for (pointer, on_argument) in self.arguments.get(lower_case_tool).into_iter().flatten() {
+        for (pointer, on_argument) in pointers {
             match argument::find(arguments, pointer) {
                 Found::Texts(texts) => {
-                    let mut keys = Keys::new();
-                    texts.iter().for_each(|text| {
-                        on_argument.index.add_keys(&argument::fold(text), &mut keys)
-                    });
-                    on_argument.index.find(keys, &mut found.named);
+                    let folded = |visit: &mut dyn FnMut(&str)| {
+                        texts.iter().for_each(|text| visit(&argument::fold(text)))
+                    };
+                    on_argument.index.find_words(folded, &OnceCell::new(), &[], &mut found.named);
                     found.may_be(if texts.iter().any(|text| text.contains("..")) {
                         &on_argument.all
                     } else {
@@ -268,6 +306,6 @@ impl<T> PatternSet<T> {
                 .get(number as usize)
                 .map(|(pattern, value)| (value, test(pattern, value)))
         };
-        found.settle(test).into_iter()
+        found.settle(test, take);
     }
 }

@@ -85,7 +85,9 @@ impl Sieve {
         for word in &command.words {
             self.any_word |= word.known().is_none();
             let texts = [word.text.as_str()].into_iter().chain(attached_values(&word.text));
-            self.words.extend(texts.map(|text| without_slash(text).into()).chain(word.program()));
+            self.words.extend(
+                texts.map(|text| without_slash(text).into()).chain(word.program().map(Into::into)),
+            );
         }
     }
 
@@ -94,7 +96,7 @@ impl Sieve {
         for location in path
             .spellings
             .iter()
-            .map(|spelling| &spelling.folded)
+            .map(|spelling| spelling.folded())
             .filter(|_| !self.any_path)
             .collect::<Vec<_>>()
         {

@@ -3,7 +3,7 @@
 use percent_encoding::percent_decode_str;
 use url::{Host, Url};
 
-use crate::index::{Index, Keys};
+use crate::index::{Key, Keys};
 use crate::pattern::Fault;
 
 #[derive(Debug)]
@@ -34,10 +34,10 @@ impl WebAddress {
         })
     }
 
-    pub fn keys(&self, index: &Index) -> Keys {
+    pub fn keys(&self) -> Keys {
         let words =
             self.plain_host.split('.').chain(self.plain_segments.iter().map(String::as_str));
-        words.map(|word| index.word(word)).collect()
+        words.map(Key::word).collect()
     }
 }
 
@@ -105,8 +105,8 @@ impl UrlPattern {
         Err(Fault::of(text, why))
     }
 
-    pub fn keys(&self, index: &Index) -> Keys {
-        if self.hosts == Hosts::Any { Keys::new() } else { self.base.keys(index) }
+    pub fn keys(&self) -> Keys {
+        if self.hosts == Hosts::Any { Keys::new() } else { self.base.keys() }
     }
 
     /// What every host that it matches ends with.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rand::prelude::*;
 use toolgate_matcher::{
-    ArgumentPattern, Kind, Match, Part, Pattern, PatternSet, PatternSpec, Place, Sieve,
+    ArgumentPattern, Kind, Lookup, Match, Part, Pattern, PatternSet, PatternSpec, Place, Sieve,
 };
 
 fn rounds(default: usize) -> usize {
@@ -227,11 +227,10 @@ fn the_index_and_the_sieve_find_what_a_scan_finds() {
                 .zip([true, false, false, false])
             {
                 let is_it = |other: &Arc<Pattern>| Arc::ptr_eq(pattern, other);
-                let indexed = set
-                    .restricting(&part, covered, is_it)
-                    .map(|(_, answer)| answer)
-                    .max()
-                    .unwrap_or(Match::No);
+                let mut indexed = Match::No;
+                set.restricting(&Lookup::new(&part), covered, is_it, |_, answer| {
+                    indexed = indexed.max(answer)
+                });
                 assert_eq!(
                     indexed,
                     pattern.restricts(&part, covered),
@@ -239,7 +238,7 @@ fn the_index_and_the_sieve_find_what_a_scan_finds() {
                     pattern.spec()
                 );
                 assert_eq!(
-                    set.allowing(&part, is_it).count() > 0,
+                    set.allowing(&Lookup::new(&part), is_it).is_some(),
                     pattern.allows(&part),
                     "{:?} on {part:?}",
                     pattern.spec()

@@ -6,8 +6,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use async_trait::async_trait;
 use toolgate_domain::{
     Activity, ApprovalRequest, AuditEvent, AuditReach, Chain, Change, CountKey, Expired, LogRow,
-    Outcome, Planned, Receipt, Revision, ScopePath, SeenTool, Session, Sighting, Timestamp, World,
-    limits, tally,
+    Outcome, Planned, Receipt, Revision, ScopePath, SeenTool, Session, Sighting, Tally, Timestamp,
+    World, limits,
 };
 use toolgate_ports::{
     AuditQuery, Commit, Delta, Entry, LogEnd, Numbered, Page, ReceiptQuery, RequestQuery,
@@ -267,7 +267,10 @@ impl Store for MemoryStore {
             ..Activity::default()
         };
         let mut subjects = BTreeMap::<_, i64>::new();
-        for (key, count) in tally(receipts)
+        let mut tally = Tally::default();
+        receipts.for_each(|receipt| tally.add(&receipt.log_row(0).record));
+        for (key, count) in tally
+            .finish()
             .into_iter()
             .filter(|(key, _)| key.scope == scope.as_str() && key.day >= from_day)
         {

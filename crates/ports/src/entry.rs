@@ -42,6 +42,17 @@ impl Entry {
         let (revision, receipts, events, opens, closes) = Default::default();
         Self { revision, read_version, session, receipts, events, opens, closes }
     }
+    /// Whether all that it writes is one receipt.
+    pub fn is_one_receipt(&self) -> bool {
+        let Self { receipts, events, opens, closes, revision: _, read_version: _, session: _ } =
+            self;
+        receipts.len() == 1
+            && events.is_empty()
+            && opens.is_none()
+            && closes.is_none()
+            && !self.writes_session()
+    }
+
     pub fn writes_session(&self) -> bool {
         self.session.version != self.read_version
     }

@@ -59,5 +59,7 @@ pub fn open(url: &str) -> Result<SqlStore, StoreError> {
     let options: PgConnectOptions =
         url.parse().map_err(|error| StoreError::Unavailable(format!("{error}")))?;
     let options = options.statement_cache_capacity(256).disable_statement_logging();
-    Ok(SqlStore::new(Pools::<sqlx::Postgres>::new(options, &MIGRATOR, DIALECT)))
+    Ok(SqlStore::new(Pools::<sqlx::Postgres>::new(options, &MIGRATOR, DIALECT, |outcome| {
+        outcome.rows_affected()
+    })))
 }

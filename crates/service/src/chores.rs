@@ -3,12 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::error::within;
 use crate::{Error, Service};
-
-/// Work that is cut off here goes on from where it got to.
-const LONGEST_ROUND: Duration = Duration::from_secs(120);
-const SEALING_DEADLINE: Duration = Duration::from_secs(20);
 
 #[derive(Debug, Clone, Copy)]
 enum Chore {
@@ -30,7 +25,7 @@ pub(crate) fn start(service: &Arc<Service>) {
             loop {
                 tokio::time::sleep(Duration::from_secs(seconds)).await;
                 let Some(service) = service.upgrade() else { return };
-                let outcome = within(LONGEST_ROUND, service.run(chore)).await;
+                let outcome = service.run(chore).await;
                 match &outcome {
                     Err(error) if !was_failing => {
                         tracing::error!(error = error.cause(), "cannot {words}")
@@ -57,7 +52,7 @@ impl Service {
             }
             Chore::Seal => {
                 let started = self.clock.now();
-                within(SEALING_DEADLINE, self.seal()).await?;
+                self.seal().await?;
                 self.metrics.sealed_at.set(started.timestamp());
             }
             Chore::CleanUp => self.clean_up().await?,

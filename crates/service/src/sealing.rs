@@ -1,10 +1,12 @@
 //! Chains what has been recorded, signs checkpoints, and lets old receipts go. No request waits for it.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
-use toolgate_domain::{Chain, Checkpoint, Expired, Receipt, Timestamp, tally};
-use toolgate_ports::SignedCheckpoint;
+use toolgate_domain::{Chain, Checkpoint, Expired, Tally, Timestamp};
+use toolgate_ports::{LogEnd, SignedCheckpoint};
+
+use crate::administer::READ_DEADLINE;
+use crate::error::within;
 
 use crate::{Error, Service};
 
@@ -34,69 +36,74 @@ impl Service {
     /// Seals everything that was recorded before this call, and counts its receipts.
     pub async fn seal(&self) -> Result<(), Error> {
         let mut last_seen = self.sealing.lock().await;
-        let end = self.store.log_end().await?;
-        loop {
-            let stored = self.store.latest_checkpoint(None).await?;
-            let (mut head, is_ours) =
-                stored.map_or((Checkpoint::default(), true), |it| self.read_checkpoint(&it));
-            if head.number < std::mem::replace(&mut *last_seen, head.number) {
-                tracing::error!(
-                    checkpoint = head.number,
-                    "the audit log has gone back; verify it against a saved checkpoint"
-                );
-            }
-            if !is_ours {
-                tracing::error!(
-                    checkpoint = head.number,
-                    "no key in the data folder signed the audit log's latest checkpoint"
-                );
-                head.unverified = head.number;
-            }
-            let mut next = Checkpoint { number: head.number + 1, at: self.clock.now(), ..head };
-            if let Some(kept_for) = self.config.keep_receipts
-                && let Some(old) = self.checkpoint_before(next.at - kept_for).await?
-                && old.receipts.count > next.expired.receipts.count
-            {
-                next.expired = Expired { checkpoint: old.number, receipts: old.receipts };
-            }
-            let is_behind = head.changes.row < end.changes || head.receipts.row < end.receipts;
-            self.metrics.note_sealed(&head, end);
-            if !is_behind && is_ours && next.expired == head.expired {
-                return Ok(());
-            }
+        let end = within(READ_DEADLINE, self.store.log_end()).await?;
+        while within(READ_DEADLINE, self.add_checkpoint(end, &mut last_seen)).await? {}
+        Ok(())
+    }
 
-            let mut counts = BTreeMap::new();
-            for (chain, end) in [(Chain::Change, end.changes), (Chain::Receipt, end.receipts)] {
-                let (link, mut left) = (next.link_mut(chain), BYTES_PER_CHECKPOINT);
-                while link.row < end && left > 0 {
-                    let rows = self.store.log_rows(chain, link.row, end, ROWS_AT_ONCE).await?;
-                    rows.iter().for_each(|row| link.add(&row.record));
-                    link.row = rows.get(ROWS_AT_ONCE - 1).map_or(end, |last| last.number);
-                    left = left.saturating_sub(rows.iter().map(|row| row.record.len()).sum());
-                    let receipts = rows.iter().filter(|_| chain == Chain::Receipt);
-                    let receipts: Vec<Receipt> =
-                        receipts.filter_map(|row| serde_json::from_str(&row.record).ok()).collect();
-                    for (key, count) in tally(receipts.iter()) {
-                        *counts.entry(key).or_default() += count;
-                    }
-                }
-            }
-            let signed = SignedCheckpoint {
-                number: next.number,
-                at: next.at,
-                last_receipt: next.receipts.row,
-                signed: self.notary.sign(&next)?,
-            };
-            // If another replica came first, the next round starts from its checkpoint.
-            self.store.add_checkpoint(&signed, &counts.into_iter().collect::<Vec<_>>()).await?;
+    /// Seals the next stretch toward `end`. False if there was nothing to do.
+    async fn add_checkpoint(&self, end: LogEnd, last_seen: &mut i64) -> Result<bool, Error> {
+        let stored = self.store.latest_checkpoint(None).await?;
+        let (mut head, is_ours) =
+            stored.map_or((Checkpoint::default(), true), |it| self.read_checkpoint(&it));
+        if head.number < std::mem::replace(last_seen, head.number) {
+            tracing::error!(
+                checkpoint = head.number,
+                "the audit log has gone back; verify it against a saved checkpoint"
+            );
         }
+        if !is_ours {
+            tracing::error!(
+                checkpoint = head.number,
+                "no key in the data folder signed the audit log's latest checkpoint"
+            );
+            head.unverified = head.number;
+        }
+        let mut next = Checkpoint { number: head.number + 1, at: self.clock.now(), ..head };
+        if let Some(kept_for) = self.config.keep_receipts
+            && let Some(old) = self.checkpoint_before(next.at - kept_for).await?
+            && old.receipts.count > next.expired.receipts.count
+        {
+            next.expired = Expired { checkpoint: old.number, receipts: old.receipts };
+        }
+        let is_behind = head.changes.row < end.changes || head.receipts.row < end.receipts;
+        self.metrics.note_sealed(&head, end);
+        if !is_behind && is_ours && next.expired == head.expired {
+            return Ok(false);
+        }
+
+        let mut counts = Tally::default();
+        for (chain, end) in [(Chain::Change, end.changes), (Chain::Receipt, end.receipts)] {
+            let (link, mut left) = (next.link_mut(chain), BYTES_PER_CHECKPOINT);
+            while link.row < end && left > 0 {
+                let rows = self.store.log_rows(chain, link.row, end, ROWS_AT_ONCE).await?;
+                rows.iter().for_each(|row| link.add(&row.record));
+                link.row = rows.get(ROWS_AT_ONCE - 1).map_or(end, |last| last.number);
+                left = left.saturating_sub(rows.iter().map(|row| row.record.len()).sum());
+                rows.iter()
+                    .filter(|_| chain == Chain::Receipt)
+                    .for_each(|row| counts.add(&row.record));
+            }
+        }
+        let signed = SignedCheckpoint {
+            number: next.number,
+            at: next.at,
+            last_receipt: next.receipts.row,
+            signed: self.notary.sign(&next)?,
+        };
+        // If another replica came first, the next round starts from its checkpoint.
+        self.store.add_checkpoint(&signed, &counts.finish()).await?;
+        Ok(true)
     }
 
     /// Deletes ended sessions and approval requests, and the receipts that have expired.
     pub async fn clean_up(&self) -> Result<(), Error> {
         let now = self.clock.now();
-        let expired = self.checkpoint_before(now - GRACE).await?.unwrap_or_default().expired;
-        while self.store.sweep(now, &expired).await? {}
+        let expired = within(READ_DEADLINE, self.checkpoint_before(now - GRACE))
+            .await?
+            .unwrap_or_default()
+            .expired;
+        while within(READ_DEADLINE, self.store.sweep(now, &expired)).await? {}
         Ok(())
     }
 }

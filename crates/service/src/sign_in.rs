@@ -65,7 +65,8 @@ impl Service {
         let world = self.worlds.fresh().await?;
         let username = caller.credential(&world, self.clock.now())?.username.clone();
         let actor = Actor::User(username.clone());
-        let scopes = world.tops(|path| !path.is_instance() && world.usable(&actor, path).is_ok());
+        let scopes =
+            world.tops(&actor, |path| !path.is_instance() && world.usable(&actor, path).is_ok());
         Ok((username, scopes.into_iter().cloned().collect()))
     }
 

@@ -42,7 +42,7 @@ impl View {
 
     /// The highest scopes whose policy the viewer may read.
     pub fn readable_tops(&self) -> Vec<&ScopePath> {
-        self.world.tops(|path| self.scope(path).is_ok())
+        self.world.tops(&self.actor, |path| self.scope(path).is_ok())
     }
 
     pub fn policy(&self, path: &ScopePath) -> Result<Policy, Refusal> {

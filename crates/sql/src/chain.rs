@@ -54,7 +54,9 @@ pub async fn rows(
             "actor, action, scope, subject, before_value, after_value FROM audit_events"
         }
         Chain::Receipt => {
-            "receipt_id, session_id, username, scope, tool, verdict, basis, details, recorded_call FROM receipts"
+            // Each column that is fetched costs more than its bytes, and none of these holds a line break.
+            "receipt_id || '\n' || session_id || '\n' || username || '\n' || scope || '\n' || tool || '\n' || \
+                verdict || '\n' || basis || '\n' || details, recorded_call FROM receipts"
         }
     };
     let sql = format!(
@@ -67,14 +69,11 @@ pub async fn rows(
             Chain::Change => {
                 LogRow::of_change(number, at, revision, texts(row)?, [row.text()?, row.text()?])
             }
-            Chain::Receipt => LogRow::of_receipt(
-                number,
-                at,
-                revision,
-                texts(row)?,
-                row.text().required()?,
-                row.text()?,
-            ),
+            Chain::Receipt => {
+                let mut joined = row.text().required()?.splitn(8, '\n');
+                let [texts @ .., details] = [(); 8].map(|()| joined.next().unwrap_or_default());
+                LogRow::of_receipt(number, at, revision, texts, details, row.text()?)
+            }
         })
     };
     db.all(&sql, values![after, through, most as i64], read).await

@@ -10,7 +10,7 @@ use toolgate_ports::StoreError;
 use crate::{Dialect, Result};
 
 /// Rows in one statement. Few enough that a statement of each size stays prepared.
-const ROWS_AT_ONCE: usize = 64;
+pub const ROWS_AT_ONCE: usize = 64;
 
 #[derive(Debug, Clone, Copy)]
 pub enum Intent {
@@ -19,6 +19,8 @@ pub enum Intent {
     /// Several statements that see one moment.
     Snapshot,
     Write,
+    /// One statement that writes, and so needs no transaction around it.
+    WriteOnce,
 }
 
 #[derive(Debug, Clone)]
@@ -76,6 +78,8 @@ pub type Visitor<'v> = &'v mut (dyn for<'r> FnMut(&'r (dyn Cells + 'r)) -> Resul
 #[async_trait]
 pub trait Link: Send {
     async fn run(&mut self, sql: String, values: Vec<Value>, visit: Visitor<'_>) -> Result<()>;
+    /// Gives the number of rows that the statement changed.
+    async fn change(&mut self, sql: String, values: Vec<Value>) -> Result<u64>;
     async fn commit(self: Box<Self>) -> Result<()>;
 }
 
@@ -144,13 +148,21 @@ impl Connection {
         Self { link, dialect }
     }
 
+    fn in_dialect(&self, sql: &str) -> String {
+        if self.dialect.numbered_parameters { numbered(sql) } else { sql.to_owned() }
+    }
+
+    pub async fn change(&mut self, sql: &str, values: Vec<Value>) -> Result<u64> {
+        self.link.change(self.in_dialect(sql), values).await
+    }
+
     pub async fn each(
         &mut self,
         sql: &str,
         values: Vec<Value>,
         mut visit: impl FnMut(&mut Row) -> Result<()> + Send,
     ) -> Result<()> {
-        let sql = if self.dialect.numbered_parameters { numbered(sql) } else { sql.to_owned() };
+        let sql = self.in_dialect(sql);
         self.link.run(sql, values, &mut |cells| visit(&mut Row { cells, column: 0 })).await
     }
 

@@ -47,14 +47,24 @@ pub struct Pools<DB: Database> {
     writers: Arc<Pool<DB>>,
     migrator: &'static Migrator,
     dialect: Dialect,
+    rows_affected: RowsAffected<DB>,
 }
 
+/// Each engine has this method, but no trait does.
+type RowsAffected<DB> = fn(&<DB as Database>::QueryResult) -> u64;
+
 impl<DB: Database> Pools<DB> {
-    pub fn new(options: Options<DB>, migrator: &'static Migrator, dialect: Dialect) -> Self {
+    pub fn new(
+        options: Options<DB>,
+        migrator: &'static Migrator,
+        dialect: Dialect,
+        rows_affected: RowsAffected<DB>,
+    ) -> Self {
         Self {
             options,
             readers: Pool::new(dialect.readers),
             writers: Pool::new(dialect.writers),
+            rows_affected,
             migrator,
             dialect,
         }
@@ -108,10 +118,12 @@ where
         let (pool, begin) = match intent {
             Intent::Read => (&self.readers, None),
             Intent::Snapshot => (&self.readers, Some(self.dialect.begin_snapshot)),
+            Intent::WriteOnce => (&self.writers, None),
             Intent::Write => (&self.writers, Some(self.dialect.begin_write)),
         };
         let lease = pool.lease(&self.options, self.dialect.set_up).await?;
-        let mut open = Open { lease, in_transaction: begin.is_some() };
+        let mut open =
+            Open { lease, in_transaction: begin.is_some(), rows_affected: self.rows_affected };
         if let Some(begin) = begin {
             open.run(begin.into(), Vec::new(), &mut |_| Ok(())).await?;
         }
@@ -127,6 +139,38 @@ where
 pub struct Open<DB: Database> {
     lease: Lease<DB>,
     in_transaction: bool,
+    rows_affected: RowsAffected<DB>,
+}
+
+impl<DB: Database> Open<DB> {
+    /// It is closed unless [`Open::finish`] follows.
+    fn start(&mut self) -> Result<&mut DB::Connection> {
+        self.lease.is_clean = false;
+        self.lease.connection.as_mut().ok_or_else(|| unavailable("the connection is closed"))
+    }
+
+    fn finish(&mut self) {
+        self.lease.is_clean = !self.in_transaction;
+    }
+}
+
+/// Statements are assembled from constants; every value is bound.
+fn bound<DB: Database>(
+    sql: String,
+    values: Vec<Value>,
+) -> sqlx::query::Query<'static, DB, DB::Arguments>
+where
+    for<'q> Option<i64>: Encode<'q, DB> + Type<DB>,
+    for<'q> Option<bool>: Encode<'q, DB> + Type<DB>,
+    for<'q> Option<String>: Encode<'q, DB> + Type<DB>,
+    for<'q> Option<Timestamp>: Encode<'q, DB> + Type<DB>,
+{
+    values.into_iter().fold(sqlx::query(AssertSqlSafe(sql)), |query, value| match value {
+        Value::Integer(value) => query.bind(value),
+        Value::Flag(value) => query.bind(value),
+        Value::Text(value) => query.bind(value),
+        Value::Time(value) => query.bind(value),
+    })
 }
 
 #[async_trait]
@@ -141,28 +185,19 @@ where
     Fetched<DB::Row>: Cells,
 {
     async fn run(&mut self, sql: String, values: Vec<Value>, visit: Visitor<'_>) -> Result<()> {
-        self.lease.is_clean = false;
-        let connection = self
-            .lease
-            .connection
-            .as_mut()
-            .ok_or_else(|| unavailable("the connection is closed"))?;
-        // Statements are assembled from constants; every value is bound.
-        let mut query = sqlx::query(AssertSqlSafe(sql));
-        for value in values {
-            query = match value {
-                Value::Integer(value) => query.bind(value),
-                Value::Flag(value) => query.bind(value),
-                Value::Text(value) => query.bind(value),
-                Value::Time(value) => query.bind(value),
-            };
-        }
-        let mut rows = query.fetch(connection);
+        let mut rows = bound(sql, values).fetch(self.start()?);
         while let Some(row) = rows.try_next().await.map_err(unavailable)? {
             visit(&Fetched(row))?;
         }
-        self.lease.is_clean = !self.in_transaction;
+        drop(rows);
+        self.finish();
         Ok(())
+    }
+
+    async fn change(&mut self, sql: String, values: Vec<Value>) -> Result<u64> {
+        let outcome = bound(sql, values).execute(self.start()?).await.map_err(unavailable)?;
+        self.finish();
+        Ok((self.rows_affected)(&outcome))
     }
 
     async fn commit(mut self: Box<Self>) -> Result<()> {

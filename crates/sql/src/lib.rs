@@ -72,6 +72,9 @@ impl Store for SqlStore {
     }
 
     async fn record(&self, entries: &[Entry]) -> Result<Vec<bool>> {
+        if receipts::append_if_all_fresh(self, entries).await? {
+            return Ok(vec![true; entries.len()]);
+        }
         sessions::record(self.open(Intent::Write).await?, entries).await
     }
 

@@ -7,7 +7,7 @@ use toolgate_ports::{Entry, admit_entries};
 use uuid::Uuid;
 
 use crate::connection::{Connection, Required, Row, group_names, repeated, to_json, values};
-use crate::{Result, load, log, receipts, requests};
+use crate::{Result, log, receipts, requests};
 
 const COLUMNS: &str = "id, username, scope, surface, mode, privileges, unprompted, agent, \
                        created_at, expires_at, approvals, version";
@@ -47,13 +47,19 @@ async fn current_state(
     // so that replicas cannot deadlock.
     let width = ids.len().next_power_of_two();
     let sql = format!(
-        "SELECT id, version FROM sessions WHERE id IN ({}) ORDER BY id {lock}",
+        "SELECT revision, held.id, version FROM instance
+         LEFT JOIN (SELECT id, version FROM sessions WHERE id IN ({}) ORDER BY id {lock}) AS held ON TRUE",
         repeated("?", width)
     );
     let values = ids.iter().cycle().take(width).map(|id| id.to_string().into()).collect();
-    let read = |row: &mut Row| Ok((row.parsed().required()?, row.integer().required()?));
-    let versions = db.all(&sql, values, read).await?.into_iter().collect();
-    Ok((load::revision(db).await?, versions))
+    let (mut revision, mut versions) = (None, HashMap::new());
+    db.each(&sql, values, |row| {
+        revision = row.integer()?;
+        versions.extend(row.parsed::<Uuid>()?.zip(row.integer()?));
+        Ok(())
+    })
+    .await?;
+    Ok((Ok(revision).required()?, versions))
 }
 
 async fn put(db: &mut Connection, sessions: &[&Session]) -> Result<()> {

@@ -42,5 +42,7 @@ pub fn open(file: &Path) -> SqlStore {
         .busy_timeout(Duration::from_secs(10))
         .statement_cache_capacity(256)
         .disable_statement_logging();
-    SqlStore::new(Pools::<sqlx::Sqlite>::new(options, &MIGRATOR, DIALECT))
+    SqlStore::new(Pools::<sqlx::Sqlite>::new(options, &MIGRATOR, DIALECT, |outcome| {
+        outcome.rows_affected()
+    }))
 }

@@ -8,10 +8,10 @@ use std::time::Instant;
 use anyhow::{Result, ensure};
 use serde_json::json;
 
-use crate::measure::{heading, in_turns, micros_since, row};
-use crate::organisation::AGENT_TOKEN;
 use crate::server::{Server, executable, folder_on_disk};
-use crate::workload;
+use toolgate_workload::measure::{heading, in_turns, micros_since, row};
+use toolgate_workload::organisation::AGENT_TOKEN;
+use toolgate_workload::patterns;
 
 const RUNS: usize = 100;
 
@@ -25,8 +25,8 @@ pub fn client(program: &Path, home: &Path, server: &Server, scope: &str) -> Comm
 
 pub async fn run() -> Result<()> {
     heading("A process that does nothing", "The hook");
-    for patterns in [1000, 10_000] {
-        let (planned, project) = workload::organisation(patterns)?;
+    for count in [1000, 10_000] {
+        let (planned, project) = patterns::organisation(count)?;
         let (server, home) = (Server::start(&planned).await?, folder_on_disk()?);
         let (cwd, payload) = (home.path().join("app"), home.path().join("payload"));
         for (work, tool, input, expected) in [
@@ -68,7 +68,7 @@ pub async fn run() -> Result<()> {
                 }
                 Ok(micros_since(started) / RUNS as f64)
             };
-            row(&format!("{patterns} rules: {work}"), in_turns(&sides, time).await?);
+            row(&format!("{count} rules: {work}"), in_turns(&sides, time).await?);
         }
     }
     Ok(())

@@ -1,46 +1,34 @@
 //! Benchmarks. Each prints a Markdown table; `docs/performance.md` gives the method.
 
+mod beside_opa;
 mod client;
-mod console;
-mod decisions;
+mod graphql;
+mod growth;
 mod hook;
+mod lines;
 mod mcp;
-mod measure;
-mod organisation;
-mod rollout;
-mod rules_service;
+mod opa;
 mod server;
-mod workload;
+mod soak;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-const NAMES: [&str; 6] = ["rules", "decisions", "hook", "mcp", "console", "rollout"];
-
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
-    let chosen: Vec<String> = std::env::args().skip(1).collect();
-    ensure!(chosen.iter().all(|name| NAMES.contains(&name.as_str())), "choose from {NAMES:?}");
-    let wanted = |name: &str| chosen.is_empty() || chosen.iter().any(|chosen| chosen == name);
-    if wanted("rules") {
-        rules_service::run().await?;
-    }
-    if wanted("hook") {
-        hook::run().await?;
-    }
-    if wanted("mcp") {
-        mcp::run().await?;
-    }
-    if wanted("console") {
-        console::run().await?;
-    }
-    if wanted("rollout") {
-        rollout::run().await?;
-    }
-    if wanted("decisions") {
-        decisions::run().await?;
+    for name in std::env::args().skip(1) {
+        match name.as_str() {
+            "opa" => beside_opa::run().await,
+            "graphql" => graphql::run().await,
+            "hook" => hook::run().await,
+            "lines" => lines::run().await,
+            "mcp" => mcp::run().await,
+            "growth" => growth::run().await,
+            "soak" => soak::run().await,
+            _ => bail!("there is no benchmark {name:?}"),
+        }?;
     }
     Ok(())
 }

@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 use std::io::{BufRead, BufReader, Write};
-use std::process::{Child, ChildStdout, Command, Stdio};
+use std::process::{ChildStdout, Command, Stdio};
 use std::time::Instant;
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -10,12 +10,12 @@ use serde_json::json;
 use toolgate_domain::{Access, Holder, RuleDraft};
 
 use crate::hook::client;
-use crate::measure::{heading, in_turns, micros_since, row};
-use crate::organisation::Organisation;
-use crate::server::{Server, executable, folder_on_disk};
+use crate::server::{Running, Server, executable, folder_on_disk};
+use toolgate_workload::measure::{heading, in_turns, micros_since, row};
+use toolgate_workload::organisation::Organisation;
 
 struct Peer {
-    process: Child,
+    process: Running,
     output: BufReader<ChildStdout>,
 }
 
@@ -23,7 +23,7 @@ impl Peer {
     fn start(command: &mut Command) -> Result<RefCell<Self>> {
         let mut process = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
         let output = BufReader::with_capacity(1 << 16, process.stdout.take().context("no output")?);
-        Ok(RefCell::new(Self { process, output }))
+        Ok(RefCell::new(Self { process: Running(process), output }))
     }
 
     fn time(&mut self, calls: usize) -> Result<f64> {
@@ -33,6 +33,7 @@ impl Peer {
             let call =
                 json!({ "jsonrpc": "2.0", "id": id, "method": "tools/call", "params": params });
             self.process
+                .0
                 .stdin
                 .as_mut()
                 .context("no input")?
@@ -42,12 +43,6 @@ impl Peer {
             ensure!(answer.ends_with("x\"}]}}\n"), "{answer}");
         }
         Ok(micros_since(started) / calls as f64)
-    }
-
-    /// Linux only.
-    fn peak_memory(&self) -> Option<String> {
-        let status = std::fs::read_to_string(format!("/proc/{}/status", self.process.id())).ok()?;
-        status.lines().find_map(|line| Some(line.strip_prefix("VmHWM:")?.trim().into()))
     }
 }
 
@@ -75,7 +70,11 @@ pub async fn run() -> Result<()> {
 
     heading("Direct", "Through the proxy");
     let mut peaks = Vec::new();
-    for (work, bytes, calls) in [("A small call", 100, 1000), ("A 10 MB result", 10_000_000, 5)] {
+    for (work, bytes, calls) in [
+        ("A small call", 100, 1000),
+        ("A 1 MB result", 1_000_000, 20),
+        ("A 10 MB result", 10_000_000, 5),
+    ] {
         let (echo, size) = (executable("toolgate-mcp-echo")?, bytes.to_string());
         let mut proxy = client(&executable("toolgate")?, home.path(), &server, "acme");
         let sides = [
@@ -84,9 +83,9 @@ pub async fn run() -> Result<()> {
         ];
         row(work, in_turns(&sides, async |peer| peer.borrow_mut().time(calls)).await?);
         let [direct, proxied] = sides.map(RefCell::into_inner);
-        peaks.extend(proxied.peak_memory());
+        peaks.push(proxied.process.memory("VmHWM"));
         for mut peer in [direct, proxied] {
-            peer.process.wait()?;
+            peer.process.0.wait()?;
         }
     }
     println!("\nThe proxy's peak memory: {}", peaks.join(", then "));

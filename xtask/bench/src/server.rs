@@ -1,15 +1,20 @@
-//! The release executable, on loopback, with its default SQLite store.
+//! The release executable, on loopback.
 
 use std::io::{BufRead, BufReader};
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
+use std::time::Instant;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use sqlx::ConnectOptions;
 use sqlx::sqlite::SqliteConnectOptions;
 use tempfile::TempDir;
 use toolgate_domain::Planned;
 use toolgate_ports::Store;
+use toolgate_postgres::scratch::Scratch;
+use toolgate_workload::measure::micros_since;
+
+use crate::client::{Connection, get};
 
 pub fn executable(name: &str) -> Result<PathBuf> {
     Ok(std::env::current_exe()?.with_file_name(name))
@@ -20,22 +25,77 @@ pub fn folder_on_disk() -> Result<TempDir> {
     Ok(tempfile::tempdir_in(executable("")?)?)
 }
 
+/// Killed when dropped.
+pub struct Running(pub Child);
+
+impl Running {
+    /// Starts a server that first prints its URL, and gives its address.
+    pub fn listening(command: &mut Command) -> Result<(Self, String)> {
+        let (mut process, mut banner) =
+            (Self(command.env_clear().stdout(Stdio::piped()).spawn()?), String::new());
+        BufReader::new(process.0.stdout.take().context("no output")?).read_line(&mut banner)?;
+        Ok((
+            process,
+            banner.trim().split_once("http://").context("the server did not start")?.1.into(),
+        ))
+    }
+
+    /// A field of Linux's status of the process.
+    pub fn memory(&self, field: &str) -> String {
+        let status =
+            std::fs::read_to_string(format!("/proc/{}/status", self.0.id())).unwrap_or_default();
+        let kibibytes = status.lines().find_map(|line| {
+            line.strip_prefix(field)?.split_whitespace().nth(1)?.parse::<f64>().ok()
+        });
+        kibibytes.map_or("not known".into(), |size| format!("{:.0} MB", size * 1024.0 / 1e6))
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
+}
+
+/// Microseconds until a Toolgate server has sealed all that it has recorded. Any other answers at once.
+pub async fn seal(address: &str) -> Result<f64> {
+    let started = Instant::now();
+    Connection::open(address).await?.send(&get("/v1/audit/head", "")).await?;
+    Ok(micros_since(started))
+}
+
 pub struct Server {
     pub address: String,
-    process: Child,
+    pub process: Running,
     pub folder: TempDir,
+    scratch: Option<Scratch>,
 }
 
 impl Server {
     pub async fn start(contents: &Planned) -> Result<Self> {
         let folder = folder_on_disk()?;
-        let store = toolgate_sqlite::open(&folder.path().join("toolgate.db"));
+        Self::on(toolgate_sqlite::open(&folder.path().join("toolgate.db")), contents, folder, None)
+            .await
+    }
+
+    pub async fn on_postgres(contents: &Planned) -> Result<Self> {
+        let scratch = Scratch::create().await.map_err(|error| anyhow!(error))?;
+        Self::on(toolgate_postgres::open(&scratch.url)?, contents, folder_on_disk()?, Some(scratch))
+            .await
+    }
+
+    async fn on(
+        store: impl Store,
+        contents: &Planned,
+        folder: TempDir,
+        scratch: Option<Scratch>,
+    ) -> Result<Self> {
         store.prepare().await?;
         store.commit(contents).await?;
         store.close().await;
-
-        let mut process = Command::new(executable("toolgate")?)
-            .env_clear()
+        let mut command = Command::new(executable("toolgate")?);
+        command
             .args([
                 "serve",
                 "--listen",
@@ -46,41 +106,38 @@ impl Server {
                 "warn",
                 "--data-dir",
             ])
-            .arg(folder.path())
-            .stdout(Stdio::piped())
-            .spawn()?;
-        let mut banner = String::new();
-        BufReader::new(process.stdout.take().context("no output")?).read_line(&mut banner)?;
-        let (_, address) =
-            banner.trim().split_once("http://").context("the server did not start")?;
-        Ok(Self { address: address.into(), process, folder })
+            .arg(folder.path());
+        let (process, address) = Running::listening(
+            command.args(scratch.iter().flat_map(|it| ["--database", &it.url])),
+        )?;
+        seal(&address).await?;
+        Ok(Self { address, process, folder, scratch })
     }
-}
 
-impl Server {
-    /// Adds 99 copies of each receipt, `days_apart`, and waits until the server has counted them.
-    pub async fn multiply_receipts(&self, days_apart: f64) -> Result<()> {
+    pub async fn stop(self) -> Result<()> {
+        drop(self.process);
+        let Some(scratch) = self.scratch else { return Ok(()) };
+        scratch.remove().await.map_err(|error| anyhow!(error))
+    }
+
+    /// Adds 99 copies of each receipt over the 90 days before, and waits until the server has sealed them.
+    pub async fn multiply_receipts(&self) -> Result<()> {
         let mut database = SqliteConnectOptions::new()
             .filename(self.folder.path().join("toolgate.db"))
             .connect()
             .await?;
         let copy = "WITH RECURSIVE copies (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM copies WHERE n < 99)
             INSERT INTO receipts (receipt_id, created_at, revision, session_id, username, scope, tool, verdict, basis, details, recorded_call)
-            SELECT printf('%08x', n) || substr(receipt_id, 9), date(created_at, printf('-%d days', (99 - n) * ?)) || substr(created_at, 11),
+            SELECT printf('%08x', n) || substr(receipt_id, 9), date(created_at, printf('-%d days', (99 - n) * 0.9)) || substr(created_at, 11),
                 revision, session_id, username, scope, tool, verdict, basis, details, recorded_call
             FROM copies CROSS JOIN receipts";
-        sqlx::query(copy).bind(days_apart).execute(&mut database).await?;
-        let is_counted = "SELECT COALESCE(MAX(last_receipt), 0) >= (SELECT MAX(id) FROM receipts) FROM checkpoints";
-        while !sqlx::query_scalar::<_, bool>(is_counted).fetch_one(&mut database).await? {
-            tokio::time::sleep(std::time::Duration::from_secs(1)).await;
-        }
+        sqlx::query(copy).execute(&mut database).await?;
+        while Connection::open(&self.address)
+            .await?
+            .send(&get("/v1/audit/head", ""))
+            .await?
+            .contains("not available")
+        {}
         Ok(())
-    }
-}
-
-impl Drop for Server {
-    fn drop(&mut self) {
-        let _ = self.process.kill();
-        let _ = self.process.wait();
     }
 }

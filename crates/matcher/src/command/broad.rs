@@ -1,12 +1,13 @@
 //! Deny and ask patterns: they match however a command is arranged, and say when they might.
 
+use compact_str::CompactString;
 use smallvec::SmallVec;
 
 use super::Command;
 use super::syntax::{self, below_home, is_any_word, is_any_words, strip_home};
 use crate::Match;
 use crate::glob::{self, Glob};
-use crate::index::{Index, Keys};
+use crate::index::{Index, Key, Keys};
 use crate::pattern::Fault;
 use crate::shell::{Certainty, Spread, Word};
 
@@ -15,7 +16,7 @@ use crate::shell::{Certainty, Spread, Word};
 struct Operand {
     glob: Glob,
     /// The literal text that it starts with.
-    prefix: String,
+    prefix: CompactString,
     below_home: bool,
 }
 
@@ -64,7 +65,7 @@ impl Operand {
 /// A flag that is matched whole: `--force`, `-delete`, `--mode=x*`.
 #[derive(Debug)]
 struct LongFlag {
-    name: String,
+    name: CompactString,
     glob: Glob,
     value: Option<Glob>,
 }
@@ -101,10 +102,10 @@ impl LongFlag {
 pub struct Broad {
     program: Glob,
     operands: Vec<Operand>,
-    letters: String,
+    letters: CompactString,
     long_flags: Vec<LongFlag>,
     /// The second word, if it is a plain name such as `push`.
-    subcommand: Option<String>,
+    subcommand: Option<CompactString>,
 }
 
 pub fn plain_name(word: &Word) -> Option<&str> {
@@ -151,6 +152,8 @@ impl Broad {
                 broad.operands.push(Operand::new(word));
             }
         }
+        broad.operands.shrink_to_fit();
+        broad.long_flags.shrink_to_fit();
         Ok(broad)
     }
 
@@ -175,7 +178,7 @@ impl Broad {
             .chain(operands)
             .filter_map(|glob| index.glob(glob))
             .collect();
-        keys.extend(self.long_flag_names().map(|name| index.word(name)));
+        keys.extend(self.long_flag_names().map(Key::word));
         keys
     }
 

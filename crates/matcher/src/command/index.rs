@@ -1,21 +1,22 @@
 //! Finds the deny and ask patterns that bear on a command.
 
+use std::cell::OnceCell;
 use std::collections::BTreeSet;
 
 use foldhash::HashMap;
+use smallvec::SmallVec;
 
 use super::broad::{attached_values, plain_name, without_slash};
 use super::{Broad, Command};
-use crate::index::{Index, Keys};
+use crate::index::{Index, Key, Keys};
 use crate::set::Candidates;
 use crate::shell::Word;
 
 /// One program's patterns, for when a command's words do not say which could match.
 #[derive(Debug, Default)]
 struct OfProgram {
-    all: Vec<u32>,
-    by_subcommand: HashMap<String, Vec<u32>>,
-    without_subcommand: Vec<u32>,
+    all: SmallVec<[u32; 2]>,
+    without_subcommand: SmallVec<[u32; 2]>,
 }
 
 #[derive(Debug, Default)]
@@ -23,10 +24,16 @@ pub struct CommandIndex {
     index: Index,
     /// To find the flags that an argument abbreviates.
     long_flags: BTreeSet<String>,
-    programs: HashMap<String, OfProgram>,
+    programs: HashMap<Key, OfProgram>,
+    subcommands: HashMap<[Key; 2], SmallVec<[u32; 2]>>,
     /// Patterns with a glob for their program.
     any_program: Vec<u32>,
     all: Vec<u32>,
+}
+
+fn flag_name(word: &Word) -> Option<&str> {
+    let end = || word.text.bytes().position(|byte| byte == b'=').unwrap_or(word.text.len());
+    word.text.starts_with('-').then(|| word.text.get(..end()))?
 }
 
 impl CommandIndex {
@@ -36,67 +43,93 @@ impl CommandIndex {
         self.long_flags.extend(broad.long_flag_names().map(Into::into));
         self.all.push(number);
         let Some(program) = broad.program() else { return self.any_program.push(number) };
-        let of_program = self.programs.entry(program).or_default();
+        let of_program = self.programs.entry(Key::word(&program)).or_default();
         of_program.all.push(number);
         match broad.subcommand() {
-            Some(name) => of_program.by_subcommand.entry(name.into()).or_default().push(number),
+            Some(name) => {
+                self.subcommands.entry([&program, name].map(Key::word)).or_default().push(number)
+            }
             None => of_program.without_subcommand.push(number),
         }
     }
 
-    pub fn find<'s>(&'s self, command: &Command, covered: bool, found: &mut Candidates<'s>) {
+    pub fn find<'s>(
+        &'s self,
+        command: &Command,
+        covered: bool,
+        known: &OnceCell<Keys>,
+        found: &mut Candidates<'s>,
+    ) {
         if self.all.is_empty() {
             return;
         }
-        self.find_in(command, covered, found);
+        self.find_in(command, covered, known, found);
         if !covered {
             match command.quoted_commands() {
-                Some(quoted) => quoted.iter().for_each(|inner| self.find_in(inner, true, found)),
+                Some(quoted) => quoted
+                    .iter()
+                    .for_each(|inner| self.find_in(inner, true, &OnceCell::new(), found)),
                 None => found.may_be(&self.all),
             }
         }
     }
 
-    fn find_in<'s>(&'s self, command: &Command, covered: bool, found: &mut Candidates<'s>) {
+    fn find_in<'s>(
+        &'s self,
+        command: &Command,
+        covered: bool,
+        known: &OnceCell<Keys>,
+        found: &mut Candidates<'s>,
+    ) {
         if command.program.is_none() && !command.words.is_empty() {
             found.may_be(&self.all);
         }
-        let is_open = command.words.iter().any(|word| word.known().is_none());
-        let mut keys = Keys::new();
-        let mut add_program = |program: &str, arguments: &[Word]| {
-            self.index.add_keys(program, &mut keys);
-            if is_open {
-                self.find_open(program, arguments, found);
+        let programs = |visit: &mut dyn FnMut(&str, &[Word])| {
+            let mut rest = command.arguments();
+            command.program.iter().for_each(|program| visit(program, rest));
+            while let Some((word, after)) = rest.split_first().filter(|_| !covered) {
+                word.program().iter().for_each(|program| visit(program, after));
+                rest = after;
             }
         };
-        let mut rest = command.arguments();
-        command.program.iter().for_each(|program| add_program(program, rest));
-        while let Some((word, after)) = rest.split_first().filter(|_| !covered) {
-            word.program().iter().for_each(|program| add_program(program, after));
-            rest = after;
+        if command.words.iter().any(|word| word.known().is_none()) {
+            programs(&mut |program, arguments| self.find_open(program, arguments, found));
         }
-        for word in command.arguments() {
-            for text in [word.text.as_str()].into_iter().chain(attached_values(&word.text)) {
-                self.index.add_keys(without_slash(text), &mut keys);
-            }
-            let name =
-                word.text.split('=').next().filter(|name| name.starts_with('-') && name.len() > 1);
-            if let Some(name) = name.filter(|name| *name != "--") {
-                let from = (std::ops::Bound::Included(name), std::ops::Bound::Unbounded);
-                let spelled =
-                    self.long_flags.range::<str, _>(from).take_while(|flag| flag.starts_with(name));
-                keys.extend(spelled.map(|flag| self.index.word(flag)));
-            }
+        let mut abbreviated = Keys::new();
+        let long_flags = command.arguments().iter().filter(|word| word.text.starts_with("--"));
+        for name in long_flags.filter_map(flag_name).filter(|name| *name != "--") {
+            let longer = self
+                .long_flags
+                .range::<str, _>((std::ops::Bound::Excluded(name), std::ops::Bound::Unbounded));
+            abbreviated.extend(
+                longer.take_while(|flag| flag.starts_with(name)).map(|flag| Key::word(flag)),
+            );
         }
-        self.index.find(keys, &mut found.named);
+        let words = |visit: &mut dyn FnMut(&str)| {
+            programs(&mut |program, _| visit(program));
+            for word in command.arguments() {
+                visit(without_slash(&word.text));
+                if let Some(name) = flag_name(word) {
+                    attached_values(&word.text)
+                        .map(without_slash)
+                        .chain([name])
+                        .for_each(&mut *visit);
+                }
+            }
+        };
+        self.index.find_words(words, known, &abbreviated, &mut found.named);
     }
 
     fn find_open<'s>(&'s self, program: &str, arguments: &[Word], found: &mut Candidates<'s>) {
         found.may_be(&self.any_program);
-        let Some(of_program) = self.programs.get(program) else { return };
+        let Some(of_program) = self.programs.get(&Key::word(program)) else { return };
         match arguments.first().and_then(plain_name) {
             Some(name) => {
-                found.may_be(of_program.by_subcommand.get(name).map_or(&[], Vec::as_slice));
+                found.may_be(
+                    self.subcommands
+                        .get(&[program, name].map(Key::word))
+                        .map_or(&[], SmallVec::as_slice),
+                );
                 found.may_be(&of_program.without_subcommand);
             }
             None => found.may_be(&of_program.all),

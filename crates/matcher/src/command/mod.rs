@@ -33,7 +33,7 @@ pub struct Command {
 impl Command {
     pub fn new(assignments: Vec<Word>, words: Vec<Word>, bases: &Bases, place: &Place) -> Self {
         Self {
-            program: words.first().and_then(Word::program),
+            program: words.first().and_then(Word::program).map(Into::into),
             assignments,
             words,
             bases: bases.clone(),
@@ -60,6 +60,9 @@ impl Command {
     /// Absent if there is too much to read.
     pub fn quoted_commands(&self) -> Option<&[Command]> {
         let read = || {
+            if !self.values().any(could_hold_a_command) {
+                return Some(Vec::new());
+            }
             let mut pending: Vec<String> = self.possible_scripts().collect();
             let mut reader = Reader::new(&self.place, pending.iter().map(String::len).sum());
             let mut commands = Vec::new();
@@ -81,9 +84,7 @@ impl Command {
     }
 
     fn possible_scripts(&self) -> impl Iterator<Item = String> {
-        let could_hold_a_command =
-            |word: &&Word| word.text.contains([' ', '\t', '\n', ';', '|', '&', '(', '`', '=']);
-        self.values().filter(could_hold_a_command).flat_map(|word| {
+        self.values().filter(|word| could_hold_a_command(word)).flat_map(|word| {
             let text = word.as_script();
             // `--pager=…`, `alias.x=!…` and `NAME=…` hold their command after the `=`.
             let setting = text.split_once('=').filter(|(name, _)| !name.contains(' '));
@@ -115,9 +116,11 @@ impl Command {
                         is_whole_word: at < arguments && word.alternatives.is_empty(),
                     });
                 }
-                operands.extend(attached_texts(&word.text, is_option).map(|text| Operand {
-                    path: FilePath::of_attached_text(text, &self.bases, &self.place),
-                    is_whole_word: false,
+                operands.extend(attached_texts(&word.text, is_option).into_iter().map(|text| {
+                    Operand {
+                        path: FilePath::of_attached_text(text, &self.bases, &self.place),
+                        is_whole_word: false,
+                    }
                 }));
             }
             operands
@@ -125,18 +128,28 @@ impl Command {
     }
 }
 
+fn could_hold_a_command(word: &Word) -> bool {
+    word.text
+        .bytes()
+        .any(|byte| matches!(byte, b' ' | b'\t' | b'\n' | b';' | b'|' | b'&' | b'(' | b'`' | b'='))
+}
+
 /// The text after the first and last `=`, `@` and `:`, and after a short option's letter.
-fn attached_texts(word: &str, is_option: bool) -> impl Iterator<Item = &str> {
+fn attached_texts(word: &str, is_option: bool) -> Vec<&str> {
+    let has_separator = word.bytes().any(|byte| matches!(byte, b'=' | b'@' | b':'));
     let after = |separator| {
         [word.split_once(separator), word.rsplit_once(separator)]
             .map(|split| split.map(|(_, rest)| rest))
     };
     let after_letter =
         word.get(2..).filter(|_| is_option && !word.starts_with("--") && !word.starts_with("-\0"));
+    if !has_separator && after_letter.is_none_or(str::is_empty) {
+        return Vec::new();
+    }
     let mut texts: Vec<&str> =
         ['=', '@', ':'].into_iter().flat_map(after).chain([after_letter]).flatten().collect();
     // As in `src=.env,id=a` and `.env:/mounted`.
-    if word.contains(['=', '@', ':']) && !word.contains(' ') {
+    if has_separator && !word.contains(' ') {
         let pieces = word.split(['=', '@', ':', ',', ';', '<']).take(16);
         let is_mount = word
             .split_once(':')
@@ -146,5 +159,6 @@ fn attached_texts(word: &str, is_option: bool) -> impl Iterator<Item = &str> {
     texts.sort_unstable();
     texts.dedup();
     let is_host = move |text: &str| text.starts_with("//") && !text.starts_with("///");
-    texts.into_iter().filter(move |text| !text.is_empty() && !is_host(text) && *text != "/dev/null")
+    texts.retain(|text| !text.is_empty() && !is_host(text) && *text != "/dev/null");
+    texts
 }

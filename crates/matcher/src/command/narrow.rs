@@ -1,15 +1,17 @@
 //! Allow patterns: they cover a whole command, and every flag in it was spelled out.
 
+use compact_str::CompactString;
+
 use super::Command;
 use super::syntax::{self, below_home, is_any_word, is_any_words, strip_home};
 use crate::glob::{self, Glob, MARK};
-use crate::index::{Index, Keys};
+use crate::index::{Index, Key, Keys};
 use crate::pattern::Fault;
 use crate::shell::{Certainty, Word};
 
 #[derive(Debug)]
 enum Element {
-    Literal(String),
+    Literal(CompactString),
     /// One word that is not a flag, or a spelled-out flag with a glob for its value.
     Glob {
         glob: Glob,
@@ -33,7 +35,7 @@ impl Element {
         } else if let Some(rest) = below_home(word) {
             Self::BelowHome(Glob::new(rest))
         } else if !glob::is_open(&word.text) {
-            Self::Literal(word.text.clone())
+            Self::Literal(word.text.as_str().into())
         } else if word.text.starts_with('-') && !is_spelled_flag_with_value(word.prefix()) {
             return Err(format!(
                 "{} would match flags that it does not spell out; name each flag, \
@@ -57,7 +59,7 @@ impl Element {
     fn takes(&self, word: &Word, home: Option<&str>) -> bool {
         let is_flag = word.text.starts_with('-');
         match (self, word.certainty) {
-            (Self::Literal(text), Certainty::Exact) => *text == word.text,
+            (Self::Literal(text), Certainty::Exact) => text.as_str() == word.text,
             (Self::Glob { glob, is_flag: flag }, Certainty::Exact) => {
                 *flag == is_flag && glob.matches(&word.text)
             }
@@ -142,9 +144,9 @@ impl OptionalFlag {
 #[derive(Debug)]
 pub struct Narrow {
     program: Element,
-    elements: Vec<Element>,
-    flags: Vec<OptionalFlag>,
-    env: Vec<String>,
+    elements: Box<[Element]>,
+    flags: Box<[OptionalFlag]>,
+    env: Box<[String]>,
 }
 
 /// Where in the pattern a match can stand: bit `i` is "before element `i`". A pattern's length
@@ -183,15 +185,15 @@ impl Narrow {
         let program = elements.remove(0);
         Ok(Self {
             program,
-            elements,
+            elements: elements.into(),
             flags: flags.iter().map(flag).collect::<Result<_, _>>()?,
-            env: env.to_vec(),
+            env: env.into(),
         })
     }
 
     pub fn keys(&self, index: &mut Index) -> Keys {
         let key = |element: &Element| match element {
-            Element::Literal(text) => Some(index.word(text)),
+            Element::Literal(text) => Some(Key::word(text)),
             Element::Glob { glob, .. } => index.glob(glob),
             _ => None,
         };
@@ -215,19 +217,17 @@ impl Narrow {
         })
     }
 
+    /// A bit for each element that passes.
+    fn mask(&self, test: impl Fn(&Element) -> bool) -> u128 {
+        self.elements.iter().rev().fold(0, |bits, element| bits << 1 | u128::from(test(element)))
+    }
+
     fn covers_arguments(&self, arguments: &[Word], home: Option<&str>) -> bool {
-        let mask = |test: &dyn Fn(&Element) -> bool| {
-            self.elements
-                .iter()
-                .rev()
-                .fold(0_u128, |bits, element| bits << 1 | u128::from(test(element)))
-        };
-        let (rests, own_flags) =
-            (mask(&|element| matches!(element, Element::Rest)), mask(&Element::is_flag));
-        let end = 1 << self.elements.len();
-        let leading = mask(&|element| matches!(element, Element::Literal(_)) && !element.is_flag())
+        let rests = self.mask(|element| matches!(element, Element::Rest));
+        let (own_flags, end) = (self.mask(Element::is_flag), 1 << self.elements.len());
+        let leading = (self.mask(|element| matches!(element, Element::Literal(_))) & !own_flags)
             .trailing_ones();
-        let dashes = mask(&Element::is_dashes).trailing_zeros().min(127);
+        let dashes = self.mask(Element::is_dashes).trailing_zeros().min(127);
         let flag_places = (u128::MAX << leading) & (u128::MAX >> (127 - dashes));
         // `...` may take no words.
         let skip_rests = |mut bits: u128| {
@@ -240,7 +240,7 @@ impl Narrow {
         let mut now = Positions { free: skip_rests(1), ..Positions::default() };
         let mut after_value = 0;
         for (at, word) in arguments.iter().enumerate() {
-            let taking = mask(&|element| element.takes(word, home));
+            let taking = self.mask(|element| element.takes(word, home));
             let advance = |bits: u128| (bits & taking & rests) | (bits & taking & !rests) << 1;
             let open = now.free | now.after_flag;
             let after_flag = advance(open & own_flags);

@@ -1,10 +1,11 @@
 //! Finds the deny and ask patterns that bear on a path.
 
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::ops::Bound;
 
 use super::pattern::{Start, could_hold};
-use super::{FilePath, Location, PathPattern, Root, Spelling, is_blank};
+use super::{FilePath, Location, PathPattern, Spelling, is_blank};
 use crate::glob::{self, Glob};
 use crate::index::{Index, Keys};
 use crate::set::Candidates;
@@ -25,7 +26,7 @@ pub struct PathIndex {
 }
 
 #[derive(Debug, Default)]
-struct Affixes(BTreeMap<String, Vec<u32>>);
+struct Affixes(BTreeMap<String, smallvec::SmallVec<[u32; 2]>>);
 
 impl Affixes {
     /// The patterns whose text starts with `text`, or is the start of it.
@@ -70,22 +71,47 @@ impl PathIndex {
     }
 
     /// For a path that a tool or a redirection is sure to open.
-    pub fn find_opened<'s>(&'s self, path: &FilePath, found: &mut Candidates<'s>) {
+    pub fn find_opened<'s>(
+        &'s self,
+        path: &FilePath,
+        known: &OnceCell<Keys>,
+        found: &mut Candidates<'s>,
+    ) {
         found.may_be(if path.is_wholly_unknown() { &self.all } else { &[] });
         found.may_be(if path.place.home().is_none() { &self.from_home } else { &[] });
-        self.find(path, found);
+        self.find(std::iter::once(path), known, found);
     }
 
-    pub fn find<'s>(&'s self, path: &FilePath, found: &mut Candidates<'s>) {
-        for Spelling { folded: location, inherited, .. } in &path.spellings {
-            let mut keys = Keys::new();
-            location.segments().for_each(|segment| self.whole.add_keys(segment, &mut keys));
-            self.whole.find(keys, &mut found.named);
-
-            let is_inside = path.place.holds(location);
-            if is_inside && location.root == Root::Absolute && !glob::is_open(&location.path) {
-                continue;
+    pub fn find<'s, 'p>(
+        &'s self,
+        paths: impl Iterator<Item = &'p FilePath> + Clone,
+        known: &OnceCell<Keys>,
+        found: &mut Candidates<'s>,
+    ) {
+        // Looked up together, since they share most of their folders.
+        let segments = |visit: &mut dyn FnMut(&str)| {
+            let mut before = "";
+            for location in paths.clone().flat_map(|path| &path.spellings).map(Spelling::folded) {
+                let (folder, name) = location
+                    .path
+                    .split_at(location.path.bytes().rposition(|byte| byte == b'/').unwrap_or(0));
+                let new = if std::mem::replace(&mut before, folder) == folder {
+                    name
+                } else {
+                    &location.path
+                };
+                super::segments(new).for_each(&mut *visit);
             }
+        };
+        self.whole.find_words(segments, known, &[], &mut found.named);
+        paths.for_each(|path| self.find_near(path, found));
+    }
+
+    /// The patterns that a path could match or hold without showing all their segments.
+    fn find_near<'s>(&'s self, path: &FilePath, found: &mut Candidates<'s>) {
+        for spelling in path.spellings.iter().filter(|spelling| !spelling.is_plainly_inside) {
+            let (location, inherited) = (spelling.folded(), &spelling.inherited);
+            let is_inside = path.place.holds(location);
             // From its first bare wildcard on, a path could be anything in the folder before that.
             let depth = location.segments().take_while(|segment| !is_blank(segment)).count();
             for (at, segment) in
@@ -103,9 +129,12 @@ impl PathIndex {
 
     fn find_by_segment<'s>(&'s self, segment: &str, found: &mut Candidates<'s>) {
         if !glob::is_open(segment) {
-            let mut keys = Keys::new();
-            self.segments.add_keys(segment, &mut keys);
-            return self.segments.find(keys, &mut found.named);
+            return self.segments.find_words(
+                |visit: &mut dyn FnMut(&str)| visit(segment),
+                &OnceCell::new(),
+                &[],
+                &mut found.named,
+            );
         }
         match Glob::new(segment).ends() {
             (start, end) if end.len() > start.len() => {

@@ -28,20 +28,42 @@ pub struct Location {
     pub path: String,
 }
 
+/// Like `split('/')`, which is slow to start on texts as short as these.
+fn between_slashes(text: &str) -> impl Iterator<Item = &str> {
+    let mut rest = Some(text);
+    std::iter::from_fn(move || {
+        let text = rest?;
+        let end = text.bytes().position(|byte| byte == b'/').unwrap_or(text.len());
+        rest = text.get(end + 1..);
+        text.get(..end)
+    })
+}
+
+/// Of text with a `/` before each.
+fn segments(path: &str) -> impl Iterator<Item = &str> {
+    between_slashes(path).skip(1)
+}
+
 impl Location {
     pub const ANYWHERE: Self = Self { root: Root::Unknown, path: String::new() };
     const TOP: Self = Self { root: Root::Absolute, path: String::new() };
 
     pub fn segments(&self) -> impl Iterator<Item = &str> {
-        self.path.split('/').skip(1)
+        segments(&self.path)
     }
 
     /// Also gives how many leading segments are still those of `self`.
     fn join(&self, text: &str) -> (Self, usize) {
-        let mut joined = if text.starts_with('/') { Self::TOP } else { self.clone() };
-        let mut depth = joined.segments().count();
+        let (root, start) = if text.starts_with('/') {
+            (Root::Absolute, "")
+        } else {
+            (self.root, self.path.as_str())
+        };
+        let mut joined =
+            Self { root, path: String::with_capacity(start.len() + 1 + text.len()) + start };
+        let mut depth = start.bytes().filter(|byte| *byte == b'/').count();
         let mut kept = depth;
-        for segment in text.split('/').filter(|segment| !matches!(*segment, "" | ".")) {
+        for segment in between_slashes(text).filter(|segment| !matches!(*segment, "" | ".")) {
             if segment != ".." {
                 joined.path.extend(["/", segment]);
                 depth += 1;
@@ -79,16 +101,25 @@ fn is_blank(segment: &str) -> bool {
 #[derive(Debug, Clone)]
 pub struct Spelling {
     pub written: Location,
-    /// In lower case, as deny and ask patterns compare it.
-    pub folded: Location,
+    /// Absent if that is the same.
+    lower_case: Option<Location>,
+    /// It lies in the workspace, and all of it is known.
+    pub is_plainly_inside: bool,
     /// How many leading segments come from the working directory.
     pub inherited: usize,
+}
+
+impl Spelling {
+    /// In lower case, as deny and ask patterns compare it.
+    pub fn folded(&self) -> &Location {
+        self.lower_case.as_ref().unwrap_or(&self.written)
+    }
 }
 
 #[derive(Debug)]
 pub struct FilePath {
     /// An allow needs all of them; a deny, any.
-    pub spellings: Vec<Spelling>,
+    pub spellings: smallvec::SmallVec<[Spelling; 1]>,
     /// Nothing in it is unknown.
     pub is_exact: bool,
     /// It is a folder whose files will be read.
@@ -105,7 +136,7 @@ pub struct Operand {
 
 impl FilePath {
     fn empty(is_exact: bool, place: &Place) -> Self {
-        Self { spellings: Vec::new(), is_exact, is_searched: false, place: place.clone() }
+        Self { spellings: Default::default(), is_exact, is_searched: false, place: place.clone() }
     }
 
     /// A path given to a file tool, which may or may not expand a leading `~`.
@@ -154,6 +185,7 @@ impl FilePath {
         // An expansion can hold slashes, so what follows it could be anywhere.
         let after_unknown = [EXPANSION, "\0*\0*"]
             .iter()
+            .filter(|_| glob::is_open(text))
             .filter_map(|unknown| text.rsplit_once(unknown))
             .map(|(_, rest)| rest);
         if let Some((_, rest)) =
@@ -166,6 +198,10 @@ impl FilePath {
         }
         for base in bases.iter().take(if text.starts_with('/') { 1 } else { usize::MAX }) {
             let (location, inherited) = base.join(text);
+            if !self.place.has_files() {
+                self.push((location, inherited));
+                continue;
+            }
             // Some tools take `..` out before they open a path, and some leave it to the system.
             let tidied =
                 text.contains("..").then(|| self.place.real_path(&location, ".")).flatten();
@@ -181,6 +217,11 @@ impl FilePath {
     }
 
     fn push(&mut self, (written, inherited): (Location, usize)) {
-        self.spellings.push(Spelling { folded: written.folded(), written, inherited });
+        let lower_case = (!super::shell::is_lower_case(&written.path)).then(|| written.folded());
+        let folded = lower_case.as_ref().unwrap_or(&written);
+        let is_plainly_inside = folded.root == Root::Absolute
+            && !glob::is_open(&folded.path)
+            && self.place.holds(folded);
+        self.spellings.push(Spelling { written, lower_case, is_plainly_inside, inherited });
     }
 }

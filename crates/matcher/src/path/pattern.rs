@@ -30,7 +30,7 @@ pub enum Reach {
 #[derive(Debug)]
 pub struct PathPattern {
     pub start: Start,
-    pub segments: Vec<Glob>,
+    pub segments: Box<[Glob]>,
     /// Written with a final slash.
     is_folder: bool,
 }
@@ -74,7 +74,7 @@ impl PathPattern {
                 *above += 1;
             }
         }
-        Self { start, segments, is_folder }
+        Self { start, segments: segments.into(), is_folder }
     }
 
     pub fn keys(&self, index: &mut Index) -> Keys {
@@ -86,15 +86,19 @@ impl PathPattern {
     }
 
     /// The folders that the pattern starts from.
-    fn origins(&self, place: &Place, spelling: fn(&Anchor) -> &Vec<Location>) -> Vec<Location> {
+    fn origins<'p>(
+        &self,
+        place: &'p Place,
+        spelling: fn(&Anchor) -> &Vec<Location>,
+    ) -> std::borrow::Cow<'p, [Location]> {
         match self.start {
-            Start::Anywhere | Start::Workspace(0) => spelling(place.workspace_anchor()).clone(),
+            Start::Anywhere | Start::Workspace(0) => spelling(place.workspace_anchor()).into(),
             Start::Workspace(above) => spelling(place.workspace_anchor())
                 .iter()
                 .map(|origin| origin.join(&"../".repeat(above)).0)
                 .collect(),
-            Start::Home => spelling(place.home_anchor()).clone(),
-            Start::Root => vec![Location::TOP],
+            Start::Home => spelling(place.home_anchor()).into(),
+            Start::Root => vec![Location::TOP].into(),
         }
     }
 
@@ -122,8 +126,8 @@ impl PathPattern {
 
     /// As a deny or ask pattern.
     pub fn reach(&self, spelling: &Spelling, path: &FilePath) -> Reach {
-        let (location, place) = (&spelling.folded, &path.place);
-        let segments: Vec<&str> = location.segments().collect();
+        let (location, place) = (spelling.folded(), &path.place);
+        let segments: smallvec::SmallVec<[&str; 12]> = location.segments().collect();
         let line_up = |patterns: &[Glob], at: usize| {
             line_up(patterns, &segments, at, spelling.inherited, place)
         };

@@ -122,6 +122,10 @@ impl Place {
         &self.0.home
     }
 
+    pub(crate) fn has_files(&self) -> bool {
+        self.0.files.is_some()
+    }
+
     pub(crate) fn real_path(&self, base: &Location, text: &str) -> Option<Location> {
         real_path(self.0.files.as_ref(), base, text)
     }

@@ -1,5 +1,7 @@
 //! One word of a command, after quote removal.
 
+use std::borrow::Cow;
+
 use super::expansion::after_name;
 use super::lexer::RESERVED;
 use super::script::{Script, Unreadable};
@@ -72,8 +74,9 @@ impl Word {
     }
 
     /// The program that it names: the base name in lower case, without `.exe`.
-    pub fn program(&self) -> Option<String> {
-        let name = self.text.rsplit('/').next().filter(|name| !glob::is_open(name))?;
+    pub fn program(&self) -> Option<Cow<'_, str>> {
+        let start = self.text.bytes().rposition(|byte| byte == b'/').map_or(0, |slash| slash + 1);
+        let name = self.text.get(start..).filter(|name| !glob::is_open(name))?;
         (self.spread == Spread::One).then(|| program_name(name))
     }
 
@@ -169,10 +172,17 @@ impl Word {
     }
 }
 
-pub fn program_name(base_name: &str) -> String {
-    let mut name = base_name.to_lowercase();
-    name.truncate(name.strip_suffix(".exe").map_or(name.len(), str::len));
-    name
+/// Says no for any text beyond ASCII.
+pub fn is_lower_case(text: &str) -> bool {
+    text.bytes().fold(true, |so_far, byte| so_far & byte.is_ascii() & !byte.is_ascii_uppercase())
+}
+
+pub fn program_name(base_name: &str) -> Cow<'_, str> {
+    if is_lower_case(base_name) {
+        return base_name.strip_suffix(".exe").unwrap_or(base_name).into();
+    }
+    let name = base_name.to_lowercase();
+    name.strip_suffix(".exe").unwrap_or(&name).to_owned().into()
 }
 
 /// A `[` with no `]` after it is itself.

@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use futures_util::future::{join, join_all};
 use toolgate_domain::{
-    Chain, Expired, Link, Mode, Outcome, Receipt, Session, day_of, limits, tally,
+    Chain, Expired, Link, Mode, Outcome, Receipt, Session, Tally, day_of, limits,
 };
 
 use super::record::{next, receipt, session};
@@ -58,8 +58,9 @@ pub async fn a_checkpoint_is_added_and_counted_once(store: &dyn Store) {
     assert_eq!(rows(Chain::Receipt, 0).await, [receipts[0].log_row(1)]);
     assert_eq!(rows(Chain::Receipt, 1).await, [receipts[1].log_row(2)]);
 
-    let (counts, [first, second]): (Vec<_>, _) =
-        (tally(receipts.iter()).into_iter().collect(), [1, 2].map(checkpoint));
+    let mut tally = Tally::default();
+    receipts.iter().for_each(|receipt| tally.add(&receipt.log_row(0).record));
+    let (counts, [first, second]) = (tally.finish(), [1, 2].map(checkpoint));
     let added = join_all((0..4).map(|_| store.add_checkpoint(&first, &counts))).await;
     assert_eq!(added.into_iter().filter(|added| *added.as_ref().unwrap()).count(), 1);
     assert!(store.add_checkpoint(&second, &[]).await.unwrap());

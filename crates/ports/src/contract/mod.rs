@@ -28,6 +28,7 @@ macro_rules! store_contract {
             audit_events_filter_and_page
             sessions_load_back
             stale_entries_are_not_written
+a_receipt_alone_is_as_fresh_as_any_entry
             one_of_racing_session_writes_wins
                 receipts_are_kept_once_and_filter_and_page
                 erasing_takes_only_the_chosen_arguments

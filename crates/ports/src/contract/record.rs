@@ -64,6 +64,34 @@ pub async fn stale_entries_are_not_written(store: &dyn Store) {
     assert_eq!(store.session(fresh.session.id).await.unwrap().as_ref(), Some(&*follower.session));
 }
 
+pub async fn a_receipt_alone_is_as_fresh_as_any_entry(store: &dyn Store) {
+    let [steady, moved, missing] = [(); 3].map(|()| next(&session(), Mode::Auto));
+    let later = next(&moved.session, Mode::Plan);
+    store.record(&[steady.clone(), moved.clone(), later.clone()]).await.unwrap();
+    let mut written = 0;
+    for (group, expected) in [
+        ([(&steady, 0), (&later, 0)], [true, true]),
+        ([(&steady, 0), (&steady, 0)], [true, true]),
+        ([(&steady, 7), (&later, 7)], [false, false]),
+        ([(&steady, 0), (&later, 7)], [true, false]),
+        ([(&steady, 0), (&moved, 0)], [true, false]),
+        ([(&later, 0), (&moved, 0)], [true, false]),
+        ([(&missing, 0), (&moved, 0)], [false, false]),
+    ] {
+        let entries = group.map(|(read, revision)| Entry {
+            revision: Some(revision),
+            receipts: vec![receipt(&read.session, "grep")],
+            ..Entry::reading(&read.session)
+        });
+        assert_eq!(store.record(&entries).await.unwrap(), expected);
+        written += expected.iter().filter(|is_written| **is_written).count();
+        assert_eq!(
+            store.log_rows(toolgate_domain::Chain::Receipt, 0, 99, 99).await.unwrap().len(),
+            written
+        );
+    }
+}
+
 pub async fn one_of_racing_session_writes_wins(store: &dyn Store) {
     for _ in 0..10 {
         let created = next(&session(), Mode::Build);

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use anyhow::Result;
 
-const ROUNDS: usize = 9;
+pub const ROUNDS: usize = 9;
 
 pub fn median(mut samples: Vec<f64>) -> f64 {
     samples.sort_by(f64::total_cmp);
@@ -17,17 +17,24 @@ pub async fn in_turns<S, const N: usize>(
     sides: &[S; N],
     round: impl AsyncFn(&S) -> Result<f64>,
 ) -> Result<[f64; N]> {
+    Ok(rounds(sides, round).await?.map(median))
+}
+
+pub async fn rounds<S, T, const N: usize>(
+    sides: &[S; N],
+    round: impl AsyncFn(&S) -> Result<T>,
+) -> Result<[Vec<T>; N]> {
     let mut samples = [const { Vec::new() }; N];
     for _ in 0..ROUNDS {
         for (side, samples) in sides.iter().zip(&mut samples) {
             samples.push(round(side).await?);
         }
     }
-    Ok(samples.map(median))
+    Ok(samples)
 }
 
 /// Microseconds for each input.
-pub fn each<I, O>(inputs: &[I], work: impl Fn(&I) -> O) -> f64 {
+pub fn each<I, O>(inputs: &[I], mut work: impl FnMut(&I) -> O) -> f64 {
     let started = Instant::now();
     for input in inputs {
         black_box(work(black_box(input)));
@@ -45,6 +52,14 @@ pub fn heading(first: &str, second: &str) {
 
 /// Prints two timings and the second over the first.
 pub fn row(work: &str, [first, second]: [f64; 2]) {
-    let show = |micros: f64| format!("{micros:.*} µs", if micros < 10.0 { 2 } else { 0 });
-    println!("| {work} | {} | {} | {:.2} |", show(first), show(second), second / first);
+    println!("| {work} | {} | {} | {:.2} |", shown(first), shown(second), second / first);
+}
+
+pub fn shown(micros: f64) -> String {
+    let (time, unit) = match micros {
+        1e6.. => (micros / 1e6, "s"),
+        1e3.. => (micros / 1e3, "ms"),
+        _ => (micros, "µs"),
+    };
+    format!("{time:.*} {unit}", if time < 10.0 { 2 } else { 0 })
 }

@@ -38,6 +38,12 @@ pub fn draft(n: usize) -> RuleDraft {
 /// One project five groups deep, with `count` patterns spread over the groups.
 pub fn organisation(count: usize) -> Result<(Planned, ScopePath)> {
     let mut organisation = Organisation::new(1)?;
+    let project = add(&mut organisation, count)?;
+    Ok((organisation.finish()?.0, project))
+}
+
+/// Spreads them over the groups above the first project, which it gives.
+pub fn add(organisation: &mut Organisation, count: usize) -> Result<ScopePath> {
     let project = organisation.projects.first().context("no project")?.clone();
     for (n, group) in (0..count).zip(
         project.lineage().skip(1).take(5).collect::<Vec<_>>().iter().flat_map(|g| [g; 10]).cycle(),
@@ -46,7 +52,7 @@ pub fn organisation(count: usize) -> Result<(Planned, ScopePath)> {
             organisation.plan.put_rule(&Holder::Scope(group.parse()?), Arc::new(rule))?;
         }
     }
-    Ok((organisation.finish()?.0, project))
+    Ok(project)
 }
 
 /// The words of a command that one of the first `patterns` speaks to, or that comes close.
@@ -62,8 +68,7 @@ pub fn placed(call: Call) -> Call {
     Call { cwd: Some("/home/dev/app".into()), home: Some("/home/dev".into()), ..call }
 }
 
-pub fn split_command(patterns: usize, rng: &mut StdRng) -> Call {
-    let words = words(patterns, rng);
+pub fn with_words(words: &[String]) -> Call {
     placed(Call::new("run_command", json!({ "program": words.first(), "args": words.get(1..) })))
 }
 
