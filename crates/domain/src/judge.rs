@@ -179,7 +179,7 @@ impl<'a> Judge<'a, '_> {
             findings.add(on_call, Match::Yes);
             findings.add(named.might, Match::Might);
             let mut crossing = Vec::new();
-            for other in crossings {
+            for other in if layer.rules.speaks_of_built_in_tools() { crossings } else { &[] } {
                 if let Some(rule) = other
                     .subject()
                     .rule_in(layer, context)

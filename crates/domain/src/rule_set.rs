@@ -65,6 +65,10 @@ impl RuleSet {
         &self.indexed().1
     }
 
+    pub(crate) fn speaks_of_built_in_tools(&self) -> bool {
+        self.indexed().0 != SpokenTo::default()
+    }
+
     /// Whether no rule on a tool or a group bears on the built-in tool at this position.
     #[inline]
     pub(crate) fn is_silent_on(&self, position: u16) -> bool {

@@ -45,10 +45,32 @@ impl Key {
     }
 }
 
+const NODES_PER_WORD: usize = 4;
+
+/// A node's word in a filter, whose length is a power of two, and its bits there.
+fn place_in(filter: &[u64], name: u64) -> (usize, u64) {
+    ((name >> 12) as usize & filter.len().wrapping_sub(1), 1 << (name & 63) | 1 << (name >> 6 & 63))
+}
+
+fn note(filter: &mut [u64], name: u64) {
+    let (at, bits) = place_in(filter, name);
+    filter.get_mut(at).into_iter().for_each(|word| *word |= bits);
+}
+
 fn distinct(mut keys: Keys) -> Keys {
-    keys.sort_unstable();
-    keys.dedup();
-    keys
+    if keys.spilled() {
+        keys.sort_unstable();
+        keys.dedup();
+        return keys;
+    }
+    // Sorting random numbers mispredicts at every step.
+    let mut kept = Keys::new();
+    for key in keys {
+        if !kept.contains(&key) {
+            kept.push(key);
+        }
+    }
+    kept
 }
 
 /// Some words of a call, which it hands to a visitor.
@@ -69,6 +91,8 @@ struct Node {
 #[derive(Debug, Default)]
 pub struct Index {
     root: Node,
+    /// Two bits for each node, in one word. Most lookups miss, and this says so sooner than the table.
+    filter: Vec<u64>,
     nodes: HashMap<u64, Node>,
     more_patterns: HashMap<u64, Vec<u32>>,
     /// The lengths of the literal starts and ends that globs are filed under.
@@ -98,7 +122,15 @@ impl Index {
     }
 
     fn node(&mut self, name: u64) -> &mut Node {
-        if name == 0 { &mut self.root } else { self.nodes.entry(name).or_default() }
+        if name == 0 {
+            return &mut self.root;
+        }
+        if self.nodes.len() >= self.filter.len() * NODES_PER_WORD {
+            self.filter = vec![0; (self.filter.len() * 2).max(4)];
+            self.nodes.keys().for_each(|name| note(&mut self.filter, *name));
+        }
+        note(&mut self.filter, name);
+        self.nodes.entry(name).or_default()
     }
 
     pub fn insert(&mut self, keys: &[Key], pattern: u32) {
@@ -163,19 +195,32 @@ impl Index {
         self.visit(0, self.root, keys, found);
     }
 
-    /// It goes no deeper than a pattern has words.
+    #[inline]
     fn visit(&self, name: u64, node: Node, keys: &[Key], found: &mut Numbers) {
         if node.has_pattern {
             found.push(node.pattern);
         }
         if node.has_more_patterns {
-            found.extend(self.more_patterns.get(&name).into_iter().flatten().copied());
+            self.add_more_patterns(name, found);
         }
         if node.has_children {
-            for child in keys.iter().map(|key| key.below(name)) {
-                if let Some(node) = self.nodes.get(&child) {
-                    self.visit(child, *node, keys, found);
-                }
+            self.visit_children(name, keys, found);
+        }
+    }
+
+    #[cold]
+    fn add_more_patterns(&self, name: u64, found: &mut Numbers) {
+        found.extend(self.more_patterns.get(&name).into_iter().flatten().copied());
+    }
+
+    /// It goes no deeper than a pattern has words.
+    fn visit_children(&self, name: u64, keys: &[Key], found: &mut Numbers) {
+        for child in keys.iter().map(|key| key.below(name)) {
+            let (at, bits) = place_in(&self.filter, child);
+            if self.filter.get(at).is_some_and(|word| word & bits == bits)
+                && let Some(node) = self.nodes.get(&child)
+            {
+                self.visit(child, *node, keys, found);
             }
         }
     }

@@ -41,11 +41,13 @@ pub struct Part {
 
 impl Part {
     pub(crate) fn new(subject: Subject, written: &str) -> Self {
-        let text =
-            match written.char_indices().nth(SHOWN_CHARS).and_then(|(end, _)| written.get(..end)) {
-                Some(start) => format!("{start}…"),
-                None => written.into(),
-            };
+        let text = match Some(written)
+            .filter(|text| text.len() > SHOWN_CHARS)
+            .and_then(|text| text.get(..text.char_indices().nth(SHOWN_CHARS)?.0))
+        {
+            Some(start) => format!("{start}…"),
+            None => written.into(),
+        };
         Self {
             subject,
             text,

@@ -232,7 +232,7 @@ impl<T> PatternSet<T> {
     ) {
         let (Lookup { part, restricting: [uncovered_keys, covered_keys], .. }, mut found) =
             (lookup, Candidates::default());
-        found.named.extend(self.unindexed.iter().copied());
+        self.unindexed.iter().for_each(|number| found.named.push(*number));
         let of_kind =
             |kind: Kind| self.restricting.get(kind as usize).map_or(&[][..], Vec::as_slice);
         match &part.subject {

@@ -102,8 +102,12 @@ impl Sieve {
         {
             self.any_path |= glob::is_open(&location.path) || location.root != Root::Absolute;
             self.any_outer_path |= !path.place.holds(location) || path.place.home().is_none();
-            self.any_path |=
-                !path.place.workspace_anchor().folded.iter().any(|top| top.root == Root::Absolute);
+            self.any_path |= !path
+                .place
+                .workspace_anchor()
+                .folded()
+                .iter()
+                .any(|top| top.root == Root::Absolute);
             self.paths += &location.path;
         }
     }

@@ -101,7 +101,7 @@ impl Command {
     /// The files that its words could name.
     pub fn operands(&self) -> &[Operand] {
         self.operands.get_or_init(|| {
-            let mut operands = Vec::new();
+            let mut operands = Vec::with_capacity(self.arguments().len());
             let mut options_ended = false;
             let arguments = self.arguments().len();
             for (at, word) in self.values().enumerate() {

@@ -104,7 +104,9 @@ impl PathIndex {
             }
         };
         self.whole.find_words(segments, known, &[], &mut found.named);
-        paths.for_each(|path| self.find_near(path, found));
+        let is_unplain =
+            |path: &&FilePath| !path.spellings.iter().all(|spelling| spelling.is_plainly_inside);
+        paths.filter(is_unplain).for_each(|path| self.find_near(path, found));
     }
 
     /// The patterns that a path could match or hold without showing all their segments.
@@ -159,8 +161,8 @@ impl PathIndex {
         let place = &path.place;
         for (origins, patterns) in [
             (&[Location::TOP][..], &self.from_root),
-            (&place.home_anchor().folded, &self.from_home),
-            (&place.workspace_anchor().folded, &self.from_above_workspace),
+            (place.home_anchor().folded(), &self.from_home),
+            (place.workspace_anchor().folded(), &self.from_above_workspace),
         ] {
             let holds = |origin: &Location| {
                 origin.root == location.root

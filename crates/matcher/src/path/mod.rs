@@ -65,7 +65,8 @@ impl Location {
         let mut kept = depth;
         for segment in between_slashes(text).filter(|segment| !matches!(*segment, "" | ".")) {
             if segment != ".." {
-                joined.path.extend(["/", segment]);
+                joined.path.push('/');
+                joined.path.push_str(segment);
                 depth += 1;
             } else if let Some(end) = joined.path.rfind('/') {
                 joined.path.truncate(end);

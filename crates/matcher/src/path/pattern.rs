@@ -89,7 +89,7 @@ impl PathPattern {
     fn origins<'p>(
         &self,
         place: &'p Place,
-        spelling: fn(&Anchor) -> &Vec<Location>,
+        spelling: fn(&Anchor) -> &[Location],
     ) -> std::borrow::Cow<'p, [Location]> {
         match self.start {
             Start::Anywhere | Start::Workspace(0) => spelling(place.workspace_anchor()).into(),
@@ -137,7 +137,7 @@ impl PathPattern {
         if self.start == Start::Anywhere {
             return anywhere();
         }
-        let origins = self.origins(place, |anchor| &anchor.folded);
+        let origins = self.origins(place, Anchor::folded);
         let placed = origins
             .iter()
             .filter(|origin| origin.root == location.root && origin.root != Root::Unknown);

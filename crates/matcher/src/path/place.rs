@@ -40,16 +40,26 @@ struct Details {
 /// A folder that patterns start from, in each of its spellings; none if it is not known.
 #[derive(Debug, Default)]
 pub struct Anchor {
-    pub written: Vec<Location>,
-    pub folded: Vec<Location>,
+    pub written: Spellings,
+    /// Empty if they are the same.
+    lower_case: Spellings,
 }
 
+type Spellings = smallvec::SmallVec<[Location; 1]>;
+
 impl Anchor {
+    pub fn folded(&self) -> &[Location] {
+        if self.lower_case.is_empty() { &self.written } else { &self.lower_case }
+    }
     fn new(location: Option<Location>, files: Option<&Rc<dyn Files>>) -> Self {
         let real = location.as_ref().and_then(|location| real_path(files, location, "."));
-        let mut written: Vec<_> = location.into_iter().chain(real).collect();
+        let mut written: Spellings = location.into_iter().chain(real).collect();
         written.dedup();
-        Self { folded: written.iter().map(Location::folded).collect(), written }
+        let differs = !written.iter().all(|it| crate::shell::is_lower_case(&it.path));
+        Self {
+            lower_case: written.iter().filter(|_| differs).map(Location::folded).collect(),
+            written,
+        }
     }
 }
 
@@ -115,7 +125,7 @@ impl Place {
 
     /// Whether a location in lower case lies in the workspace.
     pub(crate) fn holds(&self, folded: &Location) -> bool {
-        self.0.workspace.folded.iter().any(|workspace| folded.below(workspace).is_some())
+        self.0.workspace.folded().iter().any(|workspace| folded.below(workspace).is_some())
     }
 
     pub(crate) fn home_anchor(&self) -> &Anchor {

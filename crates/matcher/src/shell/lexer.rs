@@ -158,7 +158,12 @@ impl<'a> Lexer<'a> {
     /// Reads commands to the end of the text, or in a substitution through its `)`.
     pub(super) fn script(&mut self, in_substitution: bool) -> Lexed<Script> {
         let mut level = Level {
-            script: Script { is_one_command: true, ..Script::default() },
+            script: Script {
+                is_one_command: true,
+                skeleton: String::with_capacity(32),
+                tokens: Vec::with_capacity(6),
+                source: None,
+            },
             expect: Expect::Command,
             last_reserved: "",
             open_parentheses: 0,
@@ -242,9 +247,9 @@ impl<'a> Lexer<'a> {
         // With an option, `time` is read as the program of that name.
         let has_option =
             || self.rest().trim_start_matches([' ', '\t', '\\', '\n']).starts_with('-');
-        let reserved = RESERVED
-            .into_iter()
-            .find(|name| bare == Some(name) && !(*name == "time" && has_option()));
+        let reserved = bare
+            .and_then(|bare| RESERVED.into_iter().find(|name| *name == bare))
+            .filter(|name| !(*name == "time" && has_option()));
         level.push(Token::Word(word), reserved.unwrap_or("x"), start..self.at, reserved.is_some());
         level.script.is_one_command &= reserved.is_none();
         self.saw_bash_syntax |= matches!(reserved, Some("function" | "select" | "coproc"));

@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use shuck_ast::{BinaryOp, Command as Node, CompoundCommand, Span, Stmt, StmtSeq, StmtTerminator};
 use shuck_parser::parser::Parser;
+use smallvec::SmallVec;
 
 use super::lexer::{Lexed, Lexer};
 use super::script::{Budget, Direction, Placed, Redirect, Script, Token, Unreadable};
@@ -138,7 +139,7 @@ impl<'a> Reader<'a> {
         let source = script.source.as_deref().unwrap_or(source);
         if script.is_one_command {
             return self.deeper(|reader| {
-                reader.simple(&script.tokens.iter().collect::<Vec<_>>(), source, bases)
+                reader.simple(&script.tokens.iter().collect::<SmallVec<[_; 8]>>(), source, bases)
             });
         }
         let parsed = Parser::new(&script.skeleton).parse();
@@ -314,7 +315,8 @@ impl<'a> Reader<'a> {
     /// One command with its assignments and redirections.
     fn simple(&mut self, tokens: &[&Placed], source: &str, bases: &Bases) -> Lexed<Outcome> {
         self.budget.spend_bytes(tokens.len())?;
-        let (mut assignments, mut words, mut input) = (Vec::new(), Vec::new(), None);
+        let (mut assignments, mut words, mut input) =
+            (Vec::new(), Vec::with_capacity(tokens.len()), None);
         for placed in tokens {
             match &placed.token {
                 Token::Redirect(redirect) => {
@@ -329,7 +331,8 @@ impl<'a> Reader<'a> {
             }
         }
         let is_word = |placed: &&Placed| matches!(placed.token, Token::Word(_));
-        let shown = written(source, &tokens.iter().copied().filter(is_word).collect::<Vec<_>>());
+        let shown =
+            written(source, &tokens.iter().copied().filter(is_word).collect::<SmallVec<[_; 8]>>());
         if words.first().is_some_and(Word::is_syntax) {
             return Err(Unreadable::SYNTAX);
         }

@@ -78,7 +78,10 @@ pub fn is_transparent(words: &[Word], has_assignments: bool) -> bool {
 /// `docker exec box sh -c …`. `has_text`: a here-document or here-string is its input.
 pub fn possible_shell(program: &str, arguments: &[Word], has_text: bool) -> Option<Vec<Word>> {
     let is_shell = |word: &Word| {
-        word.known().is_some_and(|text| SHELLS.contains(&text.rsplit('/').next().unwrap_or(text)))
+        // Each of their names ends so, and few other words do.
+        word.known().is_some_and(|text| {
+            text.ends_with("sh") && SHELLS.contains(&text.rsplit('/').next().unwrap_or(text))
+        })
     };
     let is_inline = |word: &Word| word.text.starts_with('-') && word.text.ends_with('c');
     let own = match (arguments.iter().position(is_shell), program) {
