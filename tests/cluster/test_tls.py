@@ -64,7 +64,7 @@ def test_the_server_reaches_postgres_over_tls_and_only_if_it_trusts_it(cluster, 
 
     def make_token(trusted):
         trusted.cert_pem.write_to_path(tmp_path / "ca")
-        url = "postgres://toolgate@database/postgres?sslmode=verify-full&sslrootcert=/ca"
+        url = "postgres://toolgate:test@database/postgres?sslmode=verify-full&sslrootcert=/ca"
         options = [
             "--rm",
             "--network",

@@ -164,6 +164,45 @@ fn a_rotation_keeps_tokens_in_flight_hooks_and_the_log_good() {
     assert!(code == 0 && outcome["summary"]["key_ids"].as_array().unwrap().len() > 1, "{outcome}");
 }
 
+#[test]
+fn a_start_without_the_keys_is_mended_by_bringing_them_back() {
+    let (home, elsewhere) = (Home::new(), Home::new());
+    let server = home.serve(&[]);
+    server.create_acme();
+    output(&mut audit(&home, &server, &["checkpoint"]));
+    let admin = server.admin.clone();
+    drop(server);
+
+    let mut server =
+        elsewhere.serve(&["--database", &format!("sqlite:{}", home.file("toolgate.db").display())]);
+    server.admin = admin;
+    decide_once(&server);
+    let check = || verify(&output(&mut audit(&home, &server, &["export"])), &[]).0;
+    assert_eq!(check(), 1);
+    for entry in std::fs::read_dir(home.file("")).unwrap().map(Result::unwrap) {
+        let name = entry.file_name().into_string().unwrap();
+        if name.starts_with("public-key-") {
+            std::fs::copy(entry.path(), elsewhere.file(&name)).unwrap();
+        }
+    }
+    assert!((0..100).any(|_| {
+        std::thread::sleep(Duration::from_millis(50));
+        check() == 0
+    }));
+}
+
+#[test]
+fn rotation_is_refused_where_the_server_would_not_follow() {
+    let home = Home::new();
+    drop(home.serve(&[]));
+    let own =
+        home.write("own.pem", &std::fs::read_to_string(home.file("signing-key.pem")).unwrap());
+    drop(home.serve(&["--signing-key", &own]));
+    assert!(finish(&mut home.toolgate("rotate-key"), "").err.contains("--signing-key"));
+    drop(home.serve(&[]));
+    output(&mut home.toolgate("rotate-key"));
+}
+
 /// Takes SQLite through `between` and back.
 fn a_backup_restores_whole_or_not_at_all(between: &str) {
     let home = Home::new();

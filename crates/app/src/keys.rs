@@ -19,6 +19,8 @@ use toolgate_ports::{Clock, Notary, SignError, Signer, SystemClock};
 use crate::data_dir::DataDir;
 
 pub const READ_EVERY: Duration = Duration::from_secs(1);
+/// Present while the server runs with `--signing-key`, and so would not follow a rotation.
+pub const SUPPLIED_MARK: &str = "keys-are-supplied";
 const FIRST: &str = "signing-key.pem";
 const PUBLIC_PREFIX: &str = "public-key-";
 
@@ -115,6 +117,12 @@ impl Keys {
             ring: ArcSwap::default(),
         };
         keys.ring.store(keys.read_ring()?.into());
+        if supplied.is_empty() {
+            // Usually there is none.
+            let _ = std::fs::remove_file(folder.file(SUPPLIED_MARK));
+        } else {
+            folder.secret(SUPPLIED_MARK, || Ok(String::new()))?;
+        }
         Ok(Arc::new(keys))
     }
 

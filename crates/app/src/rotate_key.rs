@@ -5,7 +5,7 @@ use toolgate_domain::Timestamp;
 use toolgate_ports::{Clock, SystemClock};
 
 use crate::data_dir::DataDirArgument;
-use crate::keys::{Keys, READ_EVERY, Rotation};
+use crate::keys::{Keys, READ_EVERY, Rotation, SUPPLIED_MARK};
 
 /// Replace the signing key, on the server's host
 ///
@@ -39,8 +39,12 @@ impl RotateKey {
         let folder = self.data_dir.open()?;
         let names = folder.names()?;
         ensure!(
+            !names.contains(SUPPLIED_MARK),
+            "the server was last started with --signing-key; rotate by changing that"
+        );
+        ensure!(
             names.iter().any(|name| name.starts_with("signing-key")),
-            "there is no signing key in {}; give the server's --data-dir, or if it runs with --signing-key, change that",
+            "there is no signing key in {}; give the server's --data-dir",
             folder.file("").display()
         );
         let pem = match &self.key {

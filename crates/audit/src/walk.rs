@@ -31,13 +31,15 @@ pub struct Walk<'t> {
     /// What the latest start line says that the export reaches.
     promised: Checkpoint,
     saved: Option<Checkpoint>,
+    /// The last checkpoint that retention left out.
+    unseen_through: i64,
     summary: Summary,
 }
 
 impl<'t> Walk<'t> {
     pub fn new(trust: &'t Trust) -> Self {
         let (verifier, reached, unsealed, promised, saved, summary) = Default::default();
-        Self { trust, verifier, reached, unsealed, promised, saved, summary }
+        Self { trust, verifier, unseen_through: 0, reached, unsealed, promised, saved, summary }
     }
 
     pub fn take(&mut self, line: &str) -> Checked {
@@ -59,7 +61,7 @@ impl<'t> Walk<'t> {
         let (checkpoint, key) =
             verifier.verify_checkpoint(signed).map_err(|error| match error {
                 toolgate_enforcer::Error::UnknownKey => {
-                    "a checkpoint is signed by a key that is not among the trusted ones"
+                    "a checkpoint is signed by a key that is not among the trusted ones; if keys were rotated, run `toolgate audit keys` again"
                 }
                 _ => "a checkpoint's signature is not valid",
             })?;
@@ -95,9 +97,20 @@ impl<'t> Walk<'t> {
         require(after.number == self.reached.number && self.agrees_with(&after), || {
             format!("this part follows checkpoint {}, and not the lines before it", after.number)
         })?;
-        self.promised = self.open(&latest)?;
-        let expired = self.promised.expired;
+        let latest = self.open(&latest)?;
+        require(latest.number >= self.promised.number, || {
+            "this part ends before the last one was to".into()
+        })?;
+        let (expired, reached) = (latest.expired, self.reached.receipts.count);
+        self.promised = latest;
         if expired.checkpoint > self.reached.number {
+            let skips = |saved: Checkpoint| {
+                reached < saved.receipts.count && saved.receipts.count < expired.receipts.count
+            };
+            require(!self.saved.is_some_and(skips), || {
+                "retention has cut past the saved checkpoint, which so vouches for no receipt here; give a later one".into()
+            })?;
+            self.unseen_through = expired.checkpoint - 1;
             self.summary.expired_receipts += expired.receipts.count - self.reached.receipts.count;
             (self.reached.number, self.reached.receipts) =
                 (expired.checkpoint - 1, expired.receipts);
@@ -142,13 +155,18 @@ impl<'t> Walk<'t> {
         require(self.agrees_with(&checkpoint), || {
             format!("the records before checkpoint {due} are not those that it was signed for")
         })?;
-        require(checkpoint.unverified <= self.summary.after, || {
-            format!(
-                "the server did not know the signature on checkpoint {0}, so it vouches only for what follows; check that with `audit export --after {1}` and --partial",
-                checkpoint.unverified,
-                checkpoint.unverified + 1
-            )
-        })?;
+        // What the server could not check is sound if it was checked here, or lies before the start.
+        require(
+            checkpoint.unverified <= self.summary.after
+                || checkpoint.unverified > self.unseen_through,
+            || {
+                format!(
+                    "the server did not know the signature on checkpoint {0}, so it vouches only for what follows; check that with `audit export --after {1}` and --partial",
+                    checkpoint.unverified,
+                    checkpoint.unverified + 1
+                )
+            },
+        )?;
         require(due != self.promised.number || checkpoint == self.promised, || {
             format!("checkpoint {due} is not the one that the start line names")
         })?;

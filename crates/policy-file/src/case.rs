@@ -41,8 +41,10 @@ pub(crate) fn read(mut fields: Fields, line_at: impl Fn(usize) -> usize) -> Opti
             "a test needs a call: one of command, read, write, url, or tool with arguments",
         );
     }
-    let cwd = fields.text("cwd").or(Some("/home/dev/project"));
-    let (workspace, home) = (fields.text("workspace"), fields.text("home").or(Some("/home/dev")));
+    let sample = Call::default().in_sample_checkout();
+    let cwd = fields.text("cwd").or(sample.cwd.as_deref());
+    let (workspace, home) =
+        (fields.text("workspace"), fields.text("home").or(sample.home.as_deref()));
     for call in &mut calls {
         [call.cwd, call.workspace, call.home] =
             [cwd, workspace, home].map(|text| text.map(Into::into));

@@ -58,6 +58,11 @@ impl Service {
                 "no key in the data folder signed the audit log's latest checkpoint"
             );
             head.unverified = head.number;
+            // Anyone may have written it, so it can neither stop sealing nor make receipts expire.
+            let end = self.store.log_end().await?;
+            head.changes.row = head.changes.row.clamp(0, end.changes);
+            head.receipts.row = head.receipts.row.clamp(0, end.receipts);
+            head.expired = Expired::default();
         }
         let mut next = Checkpoint { number: head.number + 1, at: self.clock.now(), ..head };
         if let Some(kept_for) = self.config.keep_receipts

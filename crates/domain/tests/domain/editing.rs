@@ -205,3 +205,32 @@ fn a_policy_file_never_undoes_an_edit_made_elsewhere() {
     apply(&mut org, &file, Overwrite::Allow).unwrap();
     assert_eq!([org.verdict("mkdir"), org.verdict("grep")], [Verdict::Allow; 2]);
 }
+
+#[test]
+fn the_count_that_the_limit_on_rules_uses_follows_every_edit() {
+    let mut org = Org::new();
+    for (scope, tool, access) in [
+        ("acme", "grep", Ask),
+        ("acme", "grep", Deny),
+        (TEAM, "mkdir", Deny),
+        (PROJECT, "read_file", Deny),
+    ] {
+        org.rule("top", scope, tool, access).unwrap();
+    }
+    assert_eq!(["/", "acme", PROJECT].map(|scope| org.0.rules_in_tenant(&path(scope))), [0, 3, 3]);
+    org.0.apply(&toolgate_domain::Change::DeleteScope { path: path(TEAM) }).unwrap();
+    assert_eq!(org.0.rules_in_tenant(&path("acme")), 1);
+    org.edit("top", |plan| plan.delete_rule(&Holder::Scope(path("acme")), rule("grep", Deny).id()))
+        .unwrap();
+    assert_eq!(org.0.rules_in_tenant(&path("acme")), 0);
+}
+
+#[test]
+fn a_users_top_scopes_are_where_their_roles_start() {
+    let mut org = Org::new();
+    org.edit("top", |plan| plan.set_member(&path(TEAM), "top", Some(Role::Owner))).unwrap();
+    for (user, top) in [("top", "acme"), ("sub", TEAM)] {
+        let actor = Actor::User(user.parse().unwrap());
+        assert_eq!(org.0.tops(&actor, |scope| org.0.readable(&actor, scope).is_ok()), [&path(top)]);
+    }
+}

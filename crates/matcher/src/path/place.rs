@@ -93,11 +93,8 @@ impl Place {
         files: Option<Rc<dyn Files>>,
     ) -> Self {
         let unnamed = Location { root: Root::Workspace, path: String::new() };
-        let workspace = workspace.or(cwd).map_or(Some(unnamed.clone()), absolute);
-        let cwd = match (cwd, &workspace) {
-            (None, Some(workspace)) if *workspace == unnamed => Some(unnamed),
-            _ => cwd.and_then(absolute),
-        };
+        let cwd = if cwd.or(workspace).is_some() { cwd.and_then(absolute) } else { Some(unnamed) };
+        let workspace = workspace.map_or_else(|| cwd.clone(), absolute);
         Self(Rc::new(Details {
             cwd: Bases::one(cwd),
             workspace: Anchor::new(workspace, files.as_ref()),

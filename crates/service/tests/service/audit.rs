@@ -163,6 +163,8 @@ async fn parts_verify_when_joined_and_alone_only_if_that_is_asked_for() {
 #[tokio::test]
 async fn retention_and_erasure_leave_the_rest_verifiable() {
     let log = Log::of_three_parts().await;
+    let first = log.cluster.store.checkpoints(1, 1).await.unwrap().remove(0);
+    let saved_early = Trust { checkpoint: Some(first.signed), ..Trust::default() };
     let (before, saved) =
         (check(&log.export(0).await, &Trust::default()).unwrap(), log.saved().await);
     let stored =
@@ -178,6 +180,7 @@ async fn retention_and_erasure_leave_the_rest_verifiable() {
     let lines = log.export(0).await;
     let after = check(&lines, &saved).unwrap();
     assert_eq!((after.changes, after.receipts, after.expired_receipts), (before.changes + 1, 2, 6));
+    assert!(check(&lines, &saved_early).unwrap_err().contains("retention has cut past"));
     let receipt: Value = lines[lines.len() - 2].parse().unwrap();
     assert_eq!(receipt["call"]["arguments"]["command"], "make");
     assert!(
@@ -195,7 +198,11 @@ async fn the_server_does_not_vouch_for_a_checkpoint_that_it_did_not_sign() {
     let head = log.cluster.store.latest_checkpoint(None).await.unwrap().unwrap();
     let (checkpoint, stranger) =
         (log.cluster.notary.read(&head.signed).unwrap().0, OneKey::default());
-    let signed = stranger.sign(&toolgate_domain::Checkpoint { number: 4, ..checkpoint }).unwrap();
+    let beyond = Link { row: 1_000_000, ..checkpoint.receipts };
+    let expired = toolgate_domain::Expired { checkpoint: 4, receipts: beyond };
+    let signed = stranger
+        .sign(&toolgate_domain::Checkpoint { number: 4, receipts: beyond, expired, ..checkpoint })
+        .unwrap();
     log.cluster
         .store
         .add_checkpoint(&toolgate_ports::SignedCheckpoint { number: 4, signed, ..head }, &[])
@@ -204,6 +211,9 @@ async fn the_server_does_not_vouch_for_a_checkpoint_that_it_did_not_sign() {
     log.grow(Access::Ask).await;
     log.grow(Access::Deny).await;
     assert!(check(&log.export(0).await, &Trust::default()).is_err());
+    log.cluster.wait(Duration::from_hours(2));
+    log.service.clean_up().await.unwrap();
+    assert_eq!(log.cluster.store.log_rows(Chain::Receipt, 0, 99, 99).await.unwrap().len(), 10);
     let latest = log.saved().await.checkpoint.unwrap();
     assert_eq!(log.cluster.notary.read(&latest).unwrap().0.unverified, 4);
     assert_eq!(
