@@ -9,7 +9,7 @@ use toolgate_ports::StoreError;
 
 use crate::{Dialect, Result};
 
-/// Rows in one statement. Few enough that a statement of each size stays prepared.
+/// The most rows in one statement.
 pub const ROWS_AT_ONCE: usize = 64;
 
 #[derive(Debug, Clone, Copy)]
@@ -196,7 +196,13 @@ impl Connection {
         items: &[T],
         values_of: impl Fn(&T) -> Result<Vec<Value>> + Send + Sync,
     ) -> Result<()> {
-        for chunk in items.chunks(ROWS_AT_ONCE) {
+        let mut rest = items;
+        while !rest.is_empty() {
+            // Few sizes, since each keeps a large prepared statement: up to 8, else a multiple of 8.
+            let size =
+                if rest.len() < 8 { rest.len() } else { rest.len().min(ROWS_AT_ONCE) / 8 * 8 };
+            let chunk;
+            (chunk, rest) = rest.split_at(size);
             let mut values = Vec::new();
             for item in chunk {
                 values.extend(values_of(item)?);

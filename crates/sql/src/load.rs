@@ -1,9 +1,11 @@
 //! Reads the world, whole or as recent changes.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use toolgate_domain::{
-    AgentGrant, Change, Credential, Registration, Revision, ScopePath, Settings, User, World,
+    AgentGrant, Change, Credential, Registration, Revision, Rule, RuleId, ScopePath, Settings,
+    User, World,
 };
 use toolgate_ports::Delta;
 
@@ -43,10 +45,25 @@ pub async fn revision(db: &mut Connection) -> Result<Revision> {
 pub async fn world(db: &mut Connection) -> Result<World> {
     let mut world = World::default();
     world.revision = revision(db).await?;
+    let mut seen = HashMap::new();
     for (sql, read) in TABLES {
-        db.each(sql, values![], |row| world.apply(&read(row)?).map_err(corrupt)).await?;
+        db.each(sql, values![], |row| world.apply(&shared(read(row)?, &mut seen)).map_err(corrupt))
+            .await?;
     }
     Ok(world)
+}
+
+/// Many projects say the same thing, and one copy of it will do.
+fn shared(mut change: Change, seen: &mut HashMap<RuleId, Vec<Arc<Rule>>>) -> Change {
+    const VARIANTS: usize = 8;
+    if let Change::PutRule { rule, .. } = &mut change {
+        let variants = seen.entry(rule.id()).or_insert_with(|| Vec::with_capacity(1));
+        match variants.iter().find(|known| *known == rule) {
+            Some(known) => *rule = known.clone(),
+            None => variants.extend((variants.len() < VARIANTS).then(|| rule.clone())),
+        }
+    }
+    change
 }
 
 pub async fn changes_since(db: &mut Connection, since: Revision) -> Result<Option<Delta>> {
