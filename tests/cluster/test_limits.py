@@ -124,6 +124,9 @@ def test_what_a_body_holds(server):
         (("/v1/sessions", agent.token, {"scope": "a/" * 200}), "20 deep"),
         (("/v1/sessions", agent.token, {"scope": "a" * 20_480}), "2048"),
         (("/graphql", server.admin, {"query": "{ a " * 480}), "too deep"),
+        ((agent.decisions, agent.token, {"tool": "read_files", "arguments": {"file_paths": ["a"] * 100_000}}), "shape"),
+        ((agent.decisions, agent.token, {"tool": "read_file", "arguments": {"file_path": "a" * 40_960}}), "not a path"),
+        (mutation("createToken", f'{agent.user}, name: "a", kind: AGENT, expiresAt: "2999-01-01T00:00:00Z"'), "366"),
         (mutation("bulkUpdateAiToolRules", f"{agent.group}, toolRules: [{tools}]"), "100"),
         (mutation("setRule", f'{agent.group}, rule: {{ command: "{"a" * 2560}", access: DENY }}'), "256"),
         (
@@ -143,6 +146,29 @@ def test_what_a_body_holds(server):
     ]:
         reply = client.send(*request)[1]
         assert cause in json.dumps(reply) and reply.get("verdict") != "allow", str(reply)[:500]
+
+
+def test_what_accumulates(container):
+    _, address, admin = container(
+        "--memory", str(CAP), "-e", "TOOLGATE_RATE_LIMIT=0", "-e", "TOOLGATE_DATABASE=memory:"
+    )
+    client = Client(address)
+    agent = Agent(client, admin)
+    session = f'workflowId: "{agent.session["id"]}", toolName: "run_command"'
+    own = client.mutate(admin, "createToken", f'{agent.user}, name: "p", kind: PERSONAL', "token")["token"]
+    for name, given, limit, held in [
+        ("createToken", 'name: "t#", kind: AGENT', 1000, 2),
+        ("updateDuoWorkflowToolCallApprovals", f'{session}, pattern: "make t#"', 500, 0),
+    ]:
+        accepted = 0
+        for start in range(0, limit * 10, 100):
+            each = f"m#: {name}(input: {{ {given} }}) {{ errors }}"
+            fields = " ".join(each.replace("#", str(n)) for n in range(start, start + 100))
+            results = client.send("/graphql", own, {"query": f"mutation {{ {fields} }}"})[1]["data"].values()
+            accepted += sum(not result["errors"] for result in results)
+        assert accepted == limit - held
+    asked = [client.decide(agent, shell(f"x{n}") | {"request_approval": True}) for n in range(200)]
+    assert sum("approval" in decision for decision in asked) == 20
 
 
 def test_rates(server):
@@ -171,10 +197,17 @@ def test_connections(server):
 
 
 def test_slow_clients(server):
-    with socket.create_connection(server.address, timeout=45) as slow:
+    with socket.create_connection(server.address, 45) as slow, socket.create_connection(server.address, 5) as deaf:
+        deaf.sendall(b"GET /openapi.json HTTP/1.1\r\n\r\n" * 2000)
         slow.sendall(b"GET /healthz HTTP/1.1\r\n")
         assert status_of(server.address, [head("/graphql", server.admin, "content-length: 9"), b"{"]) == 408
         assert slow.recv(12) in (b"", b"HTTP/1.1 408")
+        time.sleep(5)
+        received = 0
+        with contextlib.suppress(ConnectionError):
+            while piece := deaf.recv(MIB):
+                received += piece.count(b"HTTP/1.1 200")
+        assert received < 1900
 
 
 def test_a_full_disk_allows_nothing_and_loses_nothing(container, tmp_path):

@@ -117,12 +117,7 @@ impl Visit {
     fn scope_bar(&self, scope: &ScopePath) -> Markup {
         let section = self.path.trim_end_matches("/edit").trim_end_matches("/review");
         let tops = self.view.readable_tops();
-        let nearby = self
-            .view
-            .scopes(scope)
-            .map(|(path, _)| path)
-            .filter(|path| path.depth() <= scope.depth() + 2)
-            .take(200);
+        let nearby = self.view.scopes_within(scope, 2).map(|(path, _)| path).take(200);
         html! {
             .scope-bar {
                 nav.crumbs aria-label="Scope" {

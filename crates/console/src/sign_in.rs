@@ -43,7 +43,7 @@ pub async fn home(visit: Visit) -> Page {
     // An instance with one group is that group, to its admin.
     let groups: Vec<_> = visit
         .view
-        .scopes(&top)
+        .scopes_within(&top, 1)
         .map(|(path, _)| path)
         .filter(|path| top.is_instance() && path.depth() == 1)
         .take(2)

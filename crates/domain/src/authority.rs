@@ -83,11 +83,17 @@ impl World {
         self.scope_for(actor, path, &[Role::Owner, Role::Member])
     }
 
-    /// The scopes at or below `path` in which the actor has any role.
-    pub fn visible(&self, actor: &Actor, path: &ScopePath) -> impl Iterator<Item = &Scope> {
+    /// The scopes at `path` and down to `levels` below it in which the actor has any role.
+    pub fn visible(
+        &self,
+        actor: &Actor,
+        path: &ScopePath,
+        levels: usize,
+    ) -> impl Iterator<Item = &Scope> {
+        let deepest = path.depth().saturating_add(levels);
         let has_role =
             |scope: &&Scope| self.source_of_role(actor, &scope.path, Role::ALL).is_some();
-        self.subtree(path).filter(has_role)
+        self.subtree(path).filter(move |scope| scope.path.depth() <= deepest).filter(has_role)
     }
 
     /// An account, for its own user or an admin.

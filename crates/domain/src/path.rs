@@ -29,7 +29,7 @@ impl ScopePath {
 
     /// The instance is at depth 0 and a top-level group at depth 1.
     pub fn depth(&self) -> usize {
-        self.lineage().count() - 1
+        if self.is_instance() { 0 } else { 1 + self.0.bytes().filter(|byte| *byte == b'/').count() }
     }
 
     pub fn parent(&self) -> Option<Self> {

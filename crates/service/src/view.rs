@@ -59,7 +59,16 @@ impl View {
 
     /// The scopes at or below `path` in which the viewer has a role.
     pub fn scopes(&self, path: &ScopePath) -> impl Iterator<Item = (&ScopePath, ScopeKind)> {
-        self.world.visible(&self.actor, path).map(|scope| (&scope.path, scope.kind))
+        self.scopes_within(path, usize::MAX)
+    }
+
+    /// The same, down to `levels` below it.
+    pub fn scopes_within(
+        &self,
+        path: &ScopePath,
+        levels: usize,
+    ) -> impl Iterator<Item = (&ScopePath, ScopeKind)> {
+        self.world.visible(&self.actor, path, levels).map(|scope| (&scope.path, scope.kind))
     }
 
     /// Everyone with a role in the scope, and where each has it from.

@@ -110,10 +110,9 @@ impl Plan {
                 self.world.require_admin(&self.actor, &format!("make a {surface} agent token"))?;
             }
             // A member of one project may bind a token to a group above it.
-            if scope
-                .as_ref()
-                .is_some_and(|path| self.world.visible(&self.actor, path).next().is_none())
-            {
+            if scope.as_ref().is_some_and(|path| {
+                self.world.visible(&self.actor, path, usize::MAX).next().is_none()
+            }) {
                 return Err(NO_SCOPE);
             }
         }
