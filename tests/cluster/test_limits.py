@@ -101,6 +101,8 @@ def test_many_large_bodies_at_once(server):
 def test_what_a_body_holds(server):
     client, agent = Client(server.address), server.agent
 
+    client.mutate(server.admin, "setRule", f'{agent.group}, rule: {{ read: "./", access: ALLOW }}')
+
     def plan(text):
         return "/v1/policy/plan", server.admin, {"files": [{"name": "p", "text": text}]}
 
@@ -126,7 +128,10 @@ def test_what_a_body_holds(server):
         (("/graphql", server.admin, {"query": "{ a " * 480}), "too deep"),
         ((agent.decisions, agent.token, {"tool": "read_files", "arguments": {"file_paths": ["a"] * 100_000}}), "shape"),
         ((agent.decisions, agent.token, {"tool": "read_file", "arguments": {"file_path": "a" * 40_960}}), "not a path"),
-        (mutation("createToken", f'{agent.user}, name: "a", kind: AGENT, expiresAt: "2999-01-01T00:00:00Z"'), "366"),
+        (
+            mutation("createToken", f'{agent.user}, name: "a", kind: AGENT, expiresAt: "2999-01-01T00:00:00Z"'),
+            "within a year",
+        ),
         (mutation("bulkUpdateAiToolRules", f"{agent.group}, toolRules: [{tools}]"), "100"),
         (mutation("setRule", f'{agent.group}, rule: {{ command: "{"a" * 2560}", access: DENY }}'), "256"),
         (
