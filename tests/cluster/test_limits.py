@@ -112,6 +112,10 @@ def test_what_a_body_holds(server):
     def mutation(name, given):
         return "/graphql", server.admin, {"query": f"mutation {{ {name}(input: {{ {given} }}) {{ errors }} }}"}
 
+    flags = json.dumps([f"--f{n}" for n in range(2560)])
+    receipt = {"id": agent.session["id"], "session": agent.session["id"], "at": "2027-01-01T00:00:00Z", "revision": 1}
+    receipt |= {"username": "u", "scope": "s", "tool": "t", "verdict": "ask", "basis": "rule"}
+    receipt |= {"details": {"surface": "local", "mode": "build", "digest": "0" * 64}}
     tools = ", ".join(['{ toolId: "grep", webAccess: DENY }'] * 1000)
     for request, cause in [
         ((agent.decisions, agent.token, b'{"tool":"x","arguments":' + b"[" * 1280), "recursion"),
@@ -145,6 +149,10 @@ def test_what_a_body_holds(server):
             ),
             "1000 rules",
         ),
+        (mutation("setRule", f'{agent.group}, rule: {{ command: "a", access: ALLOW, flags: {flags} }}'), "256"),
+        (("/graphql", server.admin, {"query": "{" + " a" * 200_000 + "}"}), "too complex"),
+        ((agent.decisions.replace("decisions", "receipts"), agent.token, [receipt] * 5000), "500"),
+        (plan('scope = "x"\nmcp_tools = ' + json.dumps([f"mcp__a__t{n}" for n in range(50_000)])), "5000"),
         (denying(2_500_000), "2000000 keys and values"),
         (denying(250_001), "250000 rules"),
         (plan("a = [" + "1," * 20_000_000), "2000000 keys and values"),
