@@ -110,10 +110,9 @@ impl<'t> Walk<'t> {
             require(!self.saved.is_some_and(skips), || {
                 "retention has cut past the saved checkpoint, which so vouches for no receipt here; give a later one".into()
             })?;
-            self.unseen_through = expired.checkpoint - 1;
-            self.summary.expired_receipts += expired.receipts.count - self.reached.receipts.count;
-            (self.reached.number, self.reached.receipts) =
-                (expired.checkpoint - 1, expired.receipts);
+            self.reached.skip(expired);
+            self.unseen_through = self.reached.number;
+            self.summary.expired_receipts += expired.receipts.count - reached;
         }
         Ok(())
     }

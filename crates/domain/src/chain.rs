@@ -59,6 +59,13 @@ impl Checkpoint {
     pub const TYPE: &str = "toolgate-checkpoint+jwt";
     pub const AUDIENCE: &str = "toolgate-audit";
 
+    /// Moves past what has expired, so that the checkpoint at the cut is the next one due.
+    pub fn skip(&mut self, expired: Expired) {
+        if expired.checkpoint > self.number {
+            (self.number, self.receipts) = (expired.checkpoint - 1, expired.receipts);
+        }
+    }
+
     pub fn link(&self, chain: Chain) -> Link {
         if chain == Chain::Change { self.changes } else { self.receipts }
     }

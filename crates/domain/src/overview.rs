@@ -43,10 +43,8 @@ impl<'p> ToolOverview<'p> {
     /// On `background` this is the verdict, since nobody can be asked.
     pub fn access_on(&self, surface: Surface) -> Access {
         let (policy, context) = (self.policy, Context::new(surface, Mode::Build, self.now));
-        match policy.deciding_rule(&self.subject, &context, policy.layers().len()) {
-            Some(rule) if surface != Surface::Background => rule.access,
-            rule => as_access(policy.conclude(&self.subject, rule, &context).verdict),
-        }
+        let rule = policy.deciding_rule(&self.subject, &context, policy.layers().len());
+        shown_access(surface, rule, || policy.conclude(&self.subject, rule, &context).verdict)
     }
 
     pub fn on(&self, surface: Surface) -> SurfaceOverview<'p> {
@@ -58,7 +56,7 @@ impl<'p> ToolOverview<'p> {
         let in_auto = policy.conclude(subject, rule, &Context::new(surface, Mode::Auto, self.now));
         let inherited = policy.deciding_rule(subject, &context, depth.saturating_sub(1));
         SurfaceOverview {
-            access: self.access_on(surface),
+            access: shown_access(surface, rule, || ruling.verdict),
             ruling,
             locked_by: inherited.filter(|rule| rule.access > Access::Allow),
             promotable: in_auto.cause == Cause::AutoMode,
@@ -81,6 +79,17 @@ impl<'p> ToolOverview<'p> {
             named && !rule.audit_only && rule.expires_at.is_none()
         };
         on_tool.iter().find(|rule| is_standing(rule)).map(|rule| rule.access).unwrap_or_default()
+    }
+}
+
+fn shown_access(
+    surface: Surface,
+    rule: Option<RuleRef>,
+    verdict: impl FnOnce() -> Verdict,
+) -> Access {
+    match rule {
+        Some(rule) if surface != Surface::Background => rule.access,
+        _ => as_access(verdict()),
     }
 }
 

@@ -186,10 +186,6 @@ impl<T> PatternSet<T> {
         self.argument_patterns.push((pattern.clone(), value));
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.patterns.is_empty() && self.argument_patterns.is_empty()
-    }
-
     /// The value of the first `wanted` pattern that allows the part.
     pub fn allowing(&self, lookup: &Lookup, wanted: impl Fn(&T) -> bool) -> Option<&T> {
         let (Lookup { part, allowing: known, .. }, mut numbers) = (lookup, Numbers::new());

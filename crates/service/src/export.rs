@@ -53,10 +53,7 @@ impl Service {
             })?);
         }
         let mut reached = from.as_ref().map(|it| self.read_checkpoint(it).0).unwrap_or_default();
-        let expired = self.read_checkpoint(&latest).0.expired;
-        if expired.checkpoint > reached.number {
-            (reached.number, reached.receipts) = (expired.checkpoint - 1, expired.receipts);
-        }
+        reached.skip(self.read_checkpoint(&latest).0.expired);
         let start = Some(ExportLine::start(keys, from.map(|it| it.signed), latest.signed));
         Ok(Export {
             service: self.clone(),
