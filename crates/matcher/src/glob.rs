@@ -3,6 +3,8 @@
 //! Text that may hold wildcards is *marked*: a NUL, which no accepted input holds, stands before
 //! each character that is special. Marked text can be cut and joined like any other.
 
+use crate::holds::Holds;
+
 pub const MARK: char = '\0';
 /// Any text that a glob could match.
 pub const STAR: &str = "\0*";
@@ -10,8 +12,7 @@ pub const STAR: &str = "\0*";
 pub const EXPANSION: &str = "\0$";
 
 pub fn is_open(marked: &str) -> bool {
-    // Most texts are too short for a search to be worth starting.
-    marked.bytes().fold(false, |so_far, byte| so_far | (byte == MARK as u8))
+    Holds::of(marked).any(Holds::MARK)
 }
 
 /// The text before the first wildcard.
@@ -172,8 +173,13 @@ impl Glob {
         }
     }
 
+    /// Its text, if it has no wildcard.
+    pub fn literal(&self) -> Option<&str> {
+        if let Form::Literal(text) = &self.0 { Some(text) } else { None }
+    }
+
     pub fn is_literal(&self) -> bool {
-        matches!(self.0, Form::Literal(_))
+        self.literal().is_some()
     }
 
     /// The literal text at each end.

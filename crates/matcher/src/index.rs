@@ -57,20 +57,31 @@ fn note(filter: &mut [u64], name: u64) {
     filter.get_mut(at).into_iter().for_each(|word| *word |= bits);
 }
 
-fn distinct(mut keys: Keys) -> Keys {
-    if keys.spilled() {
-        keys.sort_unstable();
-        keys.dedup();
-        return keys;
-    }
-    // Sorting random numbers mispredicts at every step.
-    let mut kept = Keys::new();
-    for key in keys {
-        if !kept.contains(&key) {
-            kept.push(key);
+/// Gathers keys, each once.
+#[derive(Default)]
+struct Distinct {
+    keys: Keys,
+    /// A bit for each key so far, which shows most new ones to be new.
+    seen: u64,
+}
+
+impl Distinct {
+    #[inline]
+    fn add(&mut self, key: Key) {
+        let bit = 1 << (key.0 >> 58);
+        if self.seen & bit == 0 || self.keys.spilled() || !self.keys.contains(&key) {
+            self.keys.push(key);
         }
+        self.seen |= bit;
     }
-    kept
+
+    fn finish(mut self) -> Keys {
+        if self.keys.spilled() {
+            self.keys.sort_unstable();
+            self.keys.dedup();
+        }
+        self.keys
+    }
 }
 
 /// Some words of a call, which it hands to a visitor.
@@ -107,10 +118,11 @@ impl Index {
 
     /// The key to file a glob under, if it has literal text at either end.
     pub fn glob(&mut self, glob: &Glob) -> Option<Key> {
+        if let Some(text) = glob.literal() {
+            return Some(Key::word(text));
+        }
         let (start, end) = glob.ends();
-        if glob.is_literal() {
-            Some(Key::word(&start))
-        } else if end.len() > start.len() {
+        if end.len() > start.len() {
             self.ends.insert(end.len());
             Some(Key::new(Portion::End, end.as_bytes()))
         } else if !start.is_empty() {
@@ -153,6 +165,7 @@ impl Index {
 
     /// Adds the patterns all of whose keys are among those of `words` and `also`. `known` keeps the
     /// words' own keys for the next index.
+    #[inline]
     pub fn find_words(
         &self,
         words: impl Words,
@@ -164,14 +177,18 @@ impl Index {
             return;
         }
         let whole = known.get_or_init(|| {
-            let mut keys = Keys::new();
-            words(&mut |text| keys.push(Key::word(text)));
-            distinct(keys)
+            let mut keys = Distinct::default();
+            words(&mut |text| keys.add(Key::word(text)));
+            keys.finish()
         });
         if also.is_empty() && self.starts.is_empty() && self.ends.is_empty() {
-            return self.walk(whole, found);
+            self.walk(whole, found);
+        } else {
+            self.find_with_affixes(&words, whole.iter().chain(also).copied().collect(), found);
         }
-        let mut keys: Keys = whole.iter().chain(also).copied().collect();
+    }
+
+    fn find_with_affixes(&self, words: &dyn Words, mut keys: Keys, found: &mut Numbers) {
         words(&mut |text| {
             let text = text.as_bytes();
             let starts = self.starts.iter().map_while(|length| text.get(..*length));
@@ -188,40 +205,45 @@ impl Index {
 
     /// Adds the patterns all of whose keys are among `keys`.
     pub fn find(&self, keys: Keys, found: &mut Numbers) {
-        self.walk(&distinct(keys), found);
+        let mut distinct = Distinct::default();
+        keys.into_iter().for_each(|key| distinct.add(key));
+        self.walk(&distinct.finish(), found);
     }
 
+    #[inline]
     fn walk(&self, keys: &[Key], found: &mut Numbers) {
         self.visit(0, self.root, keys, found);
     }
 
-    #[inline]
+    #[inline(always)]
     fn visit(&self, name: u64, node: Node, keys: &[Key], found: &mut Numbers) {
         if node.has_pattern {
             found.push(node.pattern);
-        }
-        if node.has_more_patterns {
-            self.add_more_patterns(name, found);
+            if node.has_more_patterns {
+                self.add_more_patterns(name, found);
+            }
         }
         if node.has_children {
-            self.visit_children(name, keys, found);
+            let filter = self.filter.as_slice();
+            for child in keys.iter().map(|key| key.below(name)) {
+                let (at, bits) = place_in(filter, child);
+                if filter.get(at).is_some_and(|word| word & bits == bits) {
+                    self.visit_if_there(child, keys, found);
+                }
+            }
+        }
+    }
+
+    /// Apart, so that the loop over the keys stays small. It goes no deeper than a pattern has words.
+    #[inline(never)]
+    fn visit_if_there(&self, name: u64, keys: &[Key], found: &mut Numbers) {
+        if let Some(node) = self.nodes.get(&name) {
+            self.visit(name, *node, keys, found);
         }
     }
 
     #[cold]
     fn add_more_patterns(&self, name: u64, found: &mut Numbers) {
         found.extend(self.more_patterns.get(&name).into_iter().flatten().copied());
-    }
-
-    /// It goes no deeper than a pattern has words.
-    fn visit_children(&self, name: u64, keys: &[Key], found: &mut Numbers) {
-        for child in keys.iter().map(|key| key.below(name)) {
-            let (at, bits) = place_in(&self.filter, child);
-            if self.filter.get(at).is_some_and(|word| word & bits == bits)
-                && let Some(node) = self.nodes.get(&child)
-            {
-                self.visit(child, *node, keys, found);
-            }
-        }
     }
 }

@@ -3,6 +3,7 @@
 mod argument;
 mod command;
 mod glob;
+mod holds;
 mod index;
 mod part;
 mod path;

@@ -54,6 +54,14 @@ pub struct PatternSpec {
     pub except_commands: Vec<String>,
 }
 
+impl PatternSpec {
+    /// Each of its lists, by name.
+    pub fn options(&self) -> [(&'static str, &[String]); 4] {
+        let Self { kind: _, text: _, flags, env, except, except_commands } = self;
+        [("flags", flags), ("env", env), ("except", except), ("except_commands", except_commands)]
+    }
+}
+
 /// Why a pattern is refused, and what to write.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]
@@ -213,16 +221,20 @@ impl Pattern {
         self.restricting.get_or_init(|| compile().map_err(Box::new)).as_deref().map_err(Box::as_ref)
     }
 
+    /// The pattern's own text as it was compiled for restricting, if it has been.
+    pub(crate) fn compiled_net(&self) -> Option<&Net> {
+        Some(&self.restricting.get()?.as_ref().ok()?.net)
+    }
+
     fn check_shape(&self) -> Result<(), Fault> {
-        let PatternSpec { kind, text, flags, env, except, except_commands } = &self.spec;
+        let PatternSpec { kind, text, except_commands, .. } = &self.spec;
         check_text(text)?;
-        let names_commands = *kind == Kind::Command || !except_commands.is_empty();
-        for (key, list, fits) in [
-            ("flags", flags, names_commands),
-            ("env", env, names_commands),
-            ("except", except, true),
-            ("except_commands", except_commands, kind.is_path()),
-        ] {
+        for (key, list) in self.spec.options() {
+            let fits = match key {
+                "except" => true,
+                "except_commands" => kind.is_path(),
+                _ => *kind == Kind::Command || !except_commands.is_empty(),
+            };
             let fail = |message| Err(Fault { key: Some(key), message });
             if !list.is_empty() && !fits {
                 return fail(format!(

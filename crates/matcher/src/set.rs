@@ -47,13 +47,19 @@ pub(crate) struct Candidates<'s> {
 }
 
 impl<'s> Candidates<'s> {
+    #[inline]
     pub fn may_be(&mut self, list: &'s [u32]) {
         if !list.is_empty() && !self.open.iter().any(|known| std::ptr::eq(*known, list)) {
             self.open.push(list);
         }
     }
 
+    fn is_empty(&self) -> bool {
+        self.named.is_empty() && self.open.is_empty()
+    }
+
     /// Every sure or possible match among the named, and one more that might if there is none.
+    #[inline(never)]
     fn settle<T>(
         &mut self,
         test: impl Fn(u32) -> Option<(T, Match)>,
@@ -209,6 +215,9 @@ impl<T> PatternSet<T> {
             Subject::Url(address) => self.urls.find(address.keys(), &mut numbers),
             Subject::Opaque(_) | Subject::Unreadable(..) => {}
         }
+        if numbers.is_empty() {
+            return None;
+        }
         numbers.sort_unstable();
         numbers.iter().find_map(|number| {
             let ((pattern, value), (allows, _)) =
@@ -240,13 +249,12 @@ impl<T> PatternSet<T> {
                     if is_data { covered_keys } else { uncovered_keys },
                     &mut found,
                 );
-                let paths = [Some(&self.reads), (!covered).then_some(&self.writes)];
-                for paths in paths.into_iter().flatten().filter(|paths| !paths.is_empty()) {
-                    paths.find(
-                        command.operands().iter().map(|operand| &operand.path),
-                        &lookup.paths,
-                        &mut found,
-                    );
+                let operands = || command.operands().iter().map(|operand| &operand.path);
+                if !self.reads.is_empty() {
+                    self.reads.find(operands(), &lookup.paths, &mut found);
+                }
+                if !covered && !self.writes.is_empty() {
+                    self.writes.find(operands(), &lookup.paths, &mut found);
                 }
             }
             Subject::File { kind: Kind::Read, path, .. } => {
@@ -266,7 +274,13 @@ impl<T> PatternSet<T> {
                 self.patterns.get(number as usize).zip(self.uses.get(number as usize))?;
             (*restricts && wanted(value)).then(|| (value, pattern.restricts(part, covered)))
         };
-        found.settle(test, take);
+        if !found.is_empty() {
+            found.settle(test, take);
+        }
+    }
+
+    pub fn has_argument_patterns(&self) -> bool {
+        !self.argument_patterns.is_empty()
     }
 
     /// Tries the patterns on a tool's named arguments that could match. `test` says how, and

@@ -13,26 +13,25 @@ use crate::{Part, Pattern};
 impl Pattern {
     /// A few words for [`Sieve::keeps`]: the kind, and literal text that a match must hold.
     pub fn label(&self) -> String {
-        let words = match self.net(&self.spec().text) {
-            Ok(Net::Command(broad)) => match broad.program() {
-                Some(program) => ["command".into(), program]
-                    .into_iter()
-                    .chain(broad.subcommand().map(Into::into))
-                    .collect(),
+        let (compiled, longest);
+        compiled = self.compiled_net();
+        let fresh = compiled.is_none().then(|| self.net(&self.spec().text).ok()).flatten();
+        let words = match compiled.or(fresh.as_ref()) {
+            Some(Net::Command(broad)) => match broad.program() {
+                Some(program) => {
+                    ["command", program].into_iter().chain(broad.subcommand()).collect()
+                }
                 None => Vec::new(),
             },
-            Ok(Net::Path(path)) => {
+            Some(Net::Path(path)) => {
                 let ends =
                     path.segments.iter().flat_map(|segment| <[String; 2]>::from(segment.ends()));
-                let kind = if matches!(path.start, Start::Anywhere | Start::Workspace(0)) {
-                    "path"
-                } else {
-                    "outer-path"
-                };
-                vec![kind.into(), ends.max_by_key(String::len).unwrap_or_default()]
+                longest = ends.max_by_key(String::len).unwrap_or_default();
+                let is_inner = matches!(path.start, Start::Anywhere | Start::Workspace(0));
+                vec![if is_inner { "path" } else { "outer-path" }, &longest]
             }
-            Ok(Net::Url(url)) => vec!["url".into(), url.host().into()],
-            Ok(Net::Everything) | Err(_) => Vec::new(),
+            Some(Net::Url(url)) => vec!["url", url.host()],
+            Some(Net::Everything) | None => Vec::new(),
         };
         if words.iter().any(|word| word.contains(char::is_whitespace)) {
             String::new()

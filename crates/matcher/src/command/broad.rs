@@ -7,6 +7,7 @@ use super::Command;
 use super::syntax::{self, below_home, is_any_word, is_any_words, strip_home};
 use crate::Match;
 use crate::glob::{self, Glob};
+use crate::holds::Holds;
 use crate::index::{Index, Key, Keys};
 use crate::pattern::Fault;
 use crate::shell::{Certainty, Spread, Word};
@@ -22,6 +23,9 @@ struct Operand {
 
 /// `dir/` and `dir` are one operand.
 pub fn without_slash(text: &str) -> &str {
+    if !text.ends_with('/') {
+        return text;
+    }
     Some(text.trim_end_matches('/'))
         .filter(|rest| !rest.is_empty())
         .unwrap_or(text.get(..1).unwrap_or_default())
@@ -119,7 +123,7 @@ pub fn plain_name(word: &Word) -> Option<&str> {
 /// The letters of a cluster of short flags, up to any attached value.
 pub fn short_flags(text: &str) -> &str {
     let letters = text.strip_prefix('-').unwrap_or_default();
-    letters.split(|c: char| !c.is_ascii_alphanumeric()).next().unwrap_or_default()
+    letters.get(..letters.bytes().take_while(u8::is_ascii_alphanumeric).count()).unwrap_or_default()
 }
 
 /// What could be a value attached to one of a cluster's first letters, as in `-sXPOST`.
@@ -135,7 +139,8 @@ impl Broad {
         let Some((program, arguments)) = words.split_first() else {
             return Err(Fault::of(pattern, "it is empty"));
         };
-        let name = crate::shell::program_name(program.text.rsplit('/').next().unwrap_or_default());
+        let name = program.text.rsplit('/').next().unwrap_or_default();
+        let name = crate::shell::program_name(name, Holds::of(name));
         let subcommand = arguments.first().and_then(plain_name).map(Into::into);
         let (operands, letters, long_flags) = Default::default();
         let mut broad =
@@ -158,8 +163,8 @@ impl Broad {
     }
 
     /// The program, if the pattern names just one.
-    pub fn program(&self) -> Option<String> {
-        self.program.is_literal().then(|| self.program.ends().0)
+    pub fn program(&self) -> Option<&str> {
+        self.program.literal()
     }
 
     pub fn subcommand(&self) -> Option<&str> {

@@ -2,6 +2,7 @@
 
 use std::cell::OnceCell;
 use std::collections::BTreeSet;
+use std::ops::Bound;
 
 use foldhash::HashMap;
 use smallvec::SmallVec;
@@ -36,23 +37,38 @@ fn flag_name(word: &Word) -> Option<&str> {
     word.text.starts_with('-').then(|| word.text.get(..end()))?
 }
 
+/// The command's program with its arguments; unless an allow covers it, also each argument as one.
+fn each_program(command: &Command, covered: bool, mut visit: impl FnMut(&str, &[Word])) {
+    let mut rest = command.arguments();
+    command.program.iter().for_each(|program| visit(program, rest));
+    while let Some((word, after)) = rest.split_first().filter(|_| !covered) {
+        word.program().iter().for_each(|program| visit(program, after));
+        rest = after;
+    }
+}
+
 impl CommandIndex {
     pub fn insert(&mut self, broad: &Broad, number: u32) {
         let keys = broad.keys(&mut self.index);
         self.index.insert(&keys, number);
-        self.long_flags.extend(broad.long_flag_names().map(Into::into));
+        for name in broad.long_flag_names() {
+            if !self.long_flags.contains(name) {
+                self.long_flags.insert(name.into());
+            }
+        }
         self.all.push(number);
         let Some(program) = broad.program() else { return self.any_program.push(number) };
-        let of_program = self.programs.entry(Key::word(&program)).or_default();
+        let of_program = self.programs.entry(Key::word(program)).or_default();
         of_program.all.push(number);
         match broad.subcommand() {
             Some(name) => {
-                self.subcommands.entry([&program, name].map(Key::word)).or_default().push(number)
+                self.subcommands.entry([program, name].map(Key::word)).or_default().push(number)
             }
             None => of_program.without_subcommand.push(number),
         }
     }
 
+    #[inline]
     pub fn find<'s>(
         &'s self,
         command: &Command,
@@ -66,6 +82,7 @@ impl CommandIndex {
         self.find_in(command, covered, known, found);
         if !covered {
             match command.quoted_commands() {
+                Some([]) => {}
                 Some(quoted) => quoted
                     .iter()
                     .for_each(|inner| self.find_in(inner, true, &OnceCell::new(), found)),
@@ -84,29 +101,15 @@ impl CommandIndex {
         if command.program.is_none() && !command.words.is_empty() {
             found.may_be(&self.all);
         }
-        let programs = |visit: &mut dyn FnMut(&str, &[Word])| {
-            let mut rest = command.arguments();
-            command.program.iter().for_each(|program| visit(program, rest));
-            while let Some((word, after)) = rest.split_first().filter(|_| !covered) {
-                word.program().iter().for_each(|program| visit(program, after));
-                rest = after;
-            }
-        };
-        if command.words.iter().any(|word| word.known().is_none()) {
-            programs(&mut |program, arguments| self.find_open(program, arguments, found));
+        if command.has_unknown_word {
+            each_program(command, covered, |program, arguments| {
+                self.find_open(program, arguments, found)
+            });
         }
-        let mut abbreviated = Keys::new();
-        let long_flags = command.arguments().iter().filter(|word| word.text.starts_with("--"));
-        for name in long_flags.filter_map(flag_name).filter(|name| *name != "--") {
-            let longer = self
-                .long_flags
-                .range::<str, _>((std::ops::Bound::Excluded(name), std::ops::Bound::Unbounded));
-            abbreviated.extend(
-                longer.take_while(|flag| flag.starts_with(name)).map(|flag| Key::word(flag)),
-            );
-        }
+        let abbreviated =
+            if command.has_long_flag { self.abbreviated_in(command) } else { Vec::new() };
         let words = |visit: &mut dyn FnMut(&str)| {
-            programs(&mut |program, _| visit(program));
+            each_program(command, covered, |program, _| visit(program));
             for word in command.arguments() {
                 visit(without_slash(&word.text));
                 if let Some(name) = flag_name(word) {
@@ -118,6 +121,18 @@ impl CommandIndex {
             }
         };
         self.index.find_words(words, known, &abbreviated, &mut found.named);
+    }
+
+    /// The keys of the flags that the command's own could be short for.
+    fn abbreviated_in(&self, command: &Command) -> Vec<Key> {
+        let names = command.arguments().iter().filter_map(flag_name);
+        let longer =
+            names.filter(|name| name.len() > 2 && name.starts_with("--")).flat_map(|name| {
+                let later =
+                    self.long_flags.range::<str, _>((Bound::Excluded(name), Bound::Unbounded));
+                later.take_while(move |flag| flag.starts_with(name))
+            });
+        longer.map(|flag| Key::word(flag)).collect()
     }
 
     fn find_open<'s>(&'s self, program: &str, arguments: &[Word], found: &mut Candidates<'s>) {

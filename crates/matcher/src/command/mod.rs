@@ -7,10 +7,13 @@ mod syntax;
 
 use std::cell::OnceCell;
 
+use compact_str::CompactString;
+
 pub use broad::{Broad, attached_values, without_slash};
 pub use index::CommandIndex;
 pub use narrow::Narrow;
 
+use crate::holds::Holds;
 use crate::part::{Part, Subject};
 use crate::path::{Bases, FilePath, Operand, Place};
 use crate::shell::{Reader, Word};
@@ -21,11 +24,13 @@ pub struct Command {
     /// The program and its arguments. Empty if this only holds the values of an opaque part.
     pub words: Vec<Word>,
     /// As deny and ask patterns compare it; absent if it is not known.
-    pub program: Option<String>,
+    pub program: Option<CompactString>,
     pub bases: Bases,
     pub place: Place,
     /// The arguments that were read as scripts, and so are not operands.
     pub scripts: Vec<String>,
+    has_unknown_word: bool,
+    has_long_flag: bool,
     quoted_commands: OnceCell<Option<Vec<Command>>>,
     operands: OnceCell<Vec<Operand>>,
 }
@@ -34,6 +39,8 @@ impl Command {
     pub fn new(assignments: Vec<Word>, words: Vec<Word>, bases: &Bases, place: &Place) -> Self {
         Self {
             program: words.first().and_then(Word::program).map(Into::into),
+            has_unknown_word: words.iter().any(|word| word.known().is_none()),
+            has_long_flag: words.iter().any(|word| word.text.starts_with("--")),
             assignments,
             words,
             bases: bases.clone(),
@@ -116,12 +123,10 @@ impl Command {
                         is_whole_word: at < arguments && word.alternatives.is_empty(),
                     });
                 }
-                operands.extend(attached_texts(&word.text, is_option).into_iter().map(|text| {
-                    Operand {
-                        path: FilePath::of_attached_text(text, &self.bases, &self.place),
-                        is_whole_word: false,
-                    }
-                }));
+                for text in attached_texts(&word.text, is_option) {
+                    let path = FilePath::of_attached_text(text, &self.bases, &self.place);
+                    operands.push(Operand { path, is_whole_word: false });
+                }
             }
             operands
         })
@@ -129,14 +134,12 @@ impl Command {
 }
 
 fn could_hold_a_command(word: &Word) -> bool {
-    word.text
-        .bytes()
-        .any(|byte| matches!(byte, b' ' | b'\t' | b'\n' | b';' | b'|' | b'&' | b'(' | b'`' | b'='))
+    Holds::of(&word.text).any(Holds::SCRIPT)
 }
 
 /// The text after the first and last `=`, `@` and `:`, and after a short option's letter.
 fn attached_texts(word: &str, is_option: bool) -> Vec<&str> {
-    let has_separator = word.bytes().any(|byte| matches!(byte, b'=' | b'@' | b':'));
+    let has_separator = Holds::of(word).any(Holds::SEPARATOR);
     let after = |separator| {
         [word.split_once(separator), word.rsplit_once(separator)]
             .map(|split| split.map(|(_, rest)| rest))

@@ -9,6 +9,7 @@ pub use pattern::{PathPattern, Reach, Start};
 pub use place::{Bases, Files, Place};
 
 use crate::glob::{self, EXPANSION};
+use crate::holds::Holds;
 use crate::limits;
 use crate::shell::{Certainty, Word};
 
@@ -44,6 +45,14 @@ fn segments(path: &str) -> impl Iterator<Item = &str> {
     between_slashes(path).skip(1)
 }
 
+/// True only if no segment of a relative path is empty, `.` or `..`.
+fn is_normal(text: &str) -> bool {
+    let mut before = b'/';
+    let is_odd =
+        |byte: u8| std::mem::replace(&mut before, byte) == b'/' && matches!(byte, b'.' | b'/');
+    !text.bytes().any(is_odd) && before != b'/'
+}
+
 impl Location {
     pub const ANYWHERE: Self = Self { root: Root::Unknown, path: String::new() };
     const TOP: Self = Self { root: Root::Absolute, path: String::new() };
@@ -62,8 +71,11 @@ impl Location {
         let mut joined =
             Self { root, path: String::with_capacity(start.len() + 1 + text.len()) + start };
         let mut depth = start.bytes().filter(|byte| *byte == b'/').count();
-        let mut kept = depth;
-        for segment in between_slashes(text).filter(|segment| !matches!(*segment, "" | ".")) {
+        let (mut kept, mut rest) = (depth, text.strip_prefix('/').unwrap_or(text));
+        if is_normal(rest) {
+            joined.path.extend(["/", std::mem::take(&mut rest)]);
+        }
+        for segment in between_slashes(rest).filter(|segment| !matches!(*segment, "" | ".")) {
             if segment != ".." {
                 joined.path.push('/');
                 joined.path.push_str(segment);
@@ -180,22 +192,19 @@ impl FilePath {
     }
 
     fn add(&mut self, text: &str, bases: &Bases) {
-        if text.len() > limits::PATH_BYTES && !glob::is_open(text) {
+        if glob::is_open(text) {
+            // An expansion can hold slashes, so what follows it could be anywhere.
+            let splits =
+                [EXPANSION, "\0*\0*"].iter().filter_map(|unknown| text.rsplit_once(unknown));
+            let after_unknown = splits.map(|(_, rest)| rest).min_by_key(|rest| rest.len());
+            if let Some((_, rest)) = after_unknown.and_then(|rest| rest.split_once('/')) {
+                self.push(Location::ANYWHERE.join(&format!("./{rest}")));
+            }
+            if text.starts_with(EXPANSION) {
+                return self.push(Location::ANYWHERE.join(text));
+            }
+        } else if text.len() > limits::PATH_BYTES {
             return;
-        }
-        // An expansion can hold slashes, so what follows it could be anywhere.
-        let after_unknown = [EXPANSION, "\0*\0*"]
-            .iter()
-            .filter(|_| glob::is_open(text))
-            .filter_map(|unknown| text.rsplit_once(unknown))
-            .map(|(_, rest)| rest);
-        if let Some((_, rest)) =
-            after_unknown.min_by_key(|rest| rest.len()).and_then(|rest| rest.split_once('/'))
-        {
-            self.push(Location::ANYWHERE.join(&format!("./{rest}")));
-        }
-        if text.starts_with(EXPANSION) {
-            return self.push(Location::ANYWHERE.join(text));
         }
         for base in bases.iter().take(if text.starts_with('/') { 1 } else { usize::MAX }) {
             let (location, inherited) = base.join(text);
@@ -218,11 +227,11 @@ impl FilePath {
     }
 
     fn push(&mut self, (written, inherited): (Location, usize)) {
-        let lower_case = (!super::shell::is_lower_case(&written.path)).then(|| written.folded());
+        let holds = Holds::of(&written.path);
+        let lower_case = holds.any(Holds::CAPITAL).then(|| written.folded());
         let folded = lower_case.as_ref().unwrap_or(&written);
-        let is_plainly_inside = folded.root == Root::Absolute
-            && !glob::is_open(&folded.path)
-            && self.place.holds(folded);
+        let is_plainly_inside =
+            folded.root == Root::Absolute && !holds.any(Holds::MARK) && self.place.holds(folded);
         self.spellings.push(Spelling { written, lower_case, is_plainly_inside, inherited });
     }
 }

@@ -173,9 +173,8 @@ impl PathPattern {
     }
 
     fn lies_in_workspace(&self, origin: &Location, place: &Place) -> bool {
-        let literal = self.segments.iter().take_while(|segment| segment.is_literal());
-        let path =
-            literal.fold(origin.path.clone(), |path, segment| path + "/" + &segment.ends().0);
+        let literal = self.segments.iter().map_while(Glob::literal);
+        let path = literal.fold(origin.path.clone(), |path, segment| path + "/" + segment);
         place.holds(&Location { root: origin.root, path })
     }
 }

@@ -3,6 +3,7 @@ use std::rc::Rc;
 
 use super::{FilePath, Location, Root};
 use crate::glob;
+use crate::holds::Holds;
 use crate::limits;
 use crate::shell::Word;
 
@@ -52,14 +53,17 @@ impl Anchor {
         if self.lower_case.is_empty() { &self.written } else { &self.lower_case }
     }
     fn new(location: Option<Location>, files: Option<&Rc<dyn Files>>) -> Self {
-        let real = location.as_ref().and_then(|location| real_path(files, location, "."));
-        let mut written: Spellings = location.into_iter().chain(real).collect();
-        written.dedup();
-        let differs = !written.iter().all(|it| crate::shell::is_lower_case(&it.path));
-        Self {
-            lower_case: written.iter().filter(|_| differs).map(Location::folded).collect(),
-            written,
+        let mut anchor = Self::default();
+        let Some(location) = location else { return anchor };
+        let real = real_path(files, &location, ".").filter(|real| *real != location);
+        anchor.written.push(location);
+        if let Some(real) = real {
+            anchor.written.push(real);
         }
+        if anchor.written.iter().any(|it| Holds::of(&it.path).any(Holds::CAPITAL)) {
+            anchor.lower_case = anchor.written.iter().map(Location::folded).collect();
+        }
+        anchor
     }
 }
 

@@ -52,7 +52,7 @@ impl<'a> Lexer<'a> {
         let (mut marked, mut in_braces) = (false, false);
         loop {
             word.text.push_str(self.take_until(is_special));
-            let Some(byte) = self.peek() else { break };
+            let Some(byte) = self.peek().filter(|byte| *byte != b' ') else { break };
             if self.eat("<(") || self.eat(">(") {
                 self.saw_bash_syntax = true;
                 word.scripts.push(self.nested(|lexer| lexer.script(true))?);
@@ -86,7 +86,7 @@ impl<'a> Lexer<'a> {
         }
         let written = self.text.get(start..self.at).unwrap_or_default();
         // `2\` and `>f` on the next line would be one redirection.
-        if written.is_empty() || (written.contains("\\\n") && self.rest().starts_with(['<', '>'])) {
+        if written.is_empty() || (self.rest().starts_with(['<', '>']) && written.contains("\\\n")) {
             return Err(Unreadable::SYNTAX);
         }
         word.assigns |= word.subscripted && (written.contains("]=") || written.contains("]+="));
@@ -104,10 +104,10 @@ impl<'a> Lexer<'a> {
 
     /// `~`, and zsh's `=program`.
     fn word_start(&mut self, word: &mut Word) {
-        let next = self.rest().trim_start_matches(['~', '=']).bytes().next();
-        if self.rest().starts_with("==") || !self.rest().starts_with(['~', '=']) {
+        if !matches!(self.peek(), Some(b'~' | b'=')) || self.rest().starts_with("==") {
             return;
         }
+        let next = self.rest().trim_start_matches(['~', '=']).bytes().next();
         let is_alone = !self.rest().get(1..).is_some_and(|rest| rest.starts_with(['~', '=']));
         if self.eat("~") {
             if is_alone && next.is_none_or(|byte| byte == b'/' || ends_word(byte)) {

@@ -289,6 +289,9 @@ impl<'a> Lexer<'a> {
     }
 
     fn redirection(&mut self, level: &mut Level) -> Lexed<bool> {
+        if !matches!(self.peek(), Some(b'0'..=b'9' | b'{' | b'<' | b'>' | b'&')) {
+            return Ok(false);
+        }
         let (start, rest) = (self.at, self.rest());
         let descriptor = descriptor(rest);
         let rest = rest.get(descriptor.len()..).unwrap_or_default();

@@ -19,7 +19,7 @@ use std::borrow::Cow;
 pub(crate) use lexer::Lexer;
 pub(crate) use script::{Budget, Token, Unreadable};
 pub(crate) use walk::Reader;
-pub(crate) use word::{Certainty, Spread, Word, is_lower_case, program_name};
+pub(crate) use word::{Certainty, Spread, Word, program_name};
 
 /// One word, written so that a shell reads it back as it is.
 pub fn quote(word: &str) -> Cow<'_, str> {

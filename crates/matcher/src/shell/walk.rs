@@ -5,7 +5,6 @@ use std::rc::Rc;
 
 use shuck_ast::{BinaryOp, Command as Node, CompoundCommand, Span, Stmt, StmtSeq, StmtTerminator};
 use shuck_parser::parser::Parser;
-use smallvec::SmallVec;
 
 use super::lexer::{Lexed, Lexer};
 use super::script::{Budget, Direction, Placed, Redirect, Script, Token, Unreadable};
@@ -60,9 +59,11 @@ impl<'s> Walk<'s> {
     }
 }
 
-pub(super) fn written<'s>(source: &'s str, tokens: &[&Placed]) -> &'s str {
-    let span =
-        tokens.first().zip(tokens.last()).map(|(first, last)| first.span.start..last.span.end);
+fn written<'s, 't>(source: &'s str, tokens: impl IntoIterator<Item = &'t Placed>) -> &'s str {
+    let span = tokens
+        .into_iter()
+        .map(|placed| placed.span.clone())
+        .reduce(|first, last| first.start..last.end);
     span.and_then(|span| source.get(span)).unwrap_or_default()
 }
 
@@ -138,9 +139,7 @@ impl<'a> Reader<'a> {
     fn script(&mut self, script: &Script, source: &str, bases: &Bases) -> Lexed<Outcome> {
         let source = script.source.as_deref().unwrap_or(source);
         if script.is_one_command {
-            return self.deeper(|reader| {
-                reader.simple(&script.tokens.iter().collect::<SmallVec<[_; 8]>>(), source, bases)
-            });
+            return self.deeper(|reader| reader.simple(script.tokens.iter(), source, bases));
         }
         let parsed = Parser::new(&script.skeleton).parse();
         if !parsed.is_ok() {
@@ -167,9 +166,9 @@ impl<'a> Reader<'a> {
             let spans = [&simple.name].into_iter().chain(&simple.args).map(|word| word.span);
             tokens.extend(walk.take_all(spans.filter(|span| span.start != span.end))?);
             tokens.sort_unstable_by_key(|placed| placed.at);
-            self.simple(&tokens, walk.source, bases)?
+            self.simple(tokens.iter().copied(), walk.source, bases)?
         } else {
-            self.simple(&tokens, walk.source, bases)?;
+            self.simple(tokens.iter().copied(), walk.source, bases)?;
             self.compound(walk, &statement.command, bases)?
         };
         Ok(match statement.terminator {
@@ -313,11 +312,16 @@ impl<'a> Reader<'a> {
     }
 
     /// One command with its assignments and redirections.
-    fn simple(&mut self, tokens: &[&Placed], source: &str, bases: &Bases) -> Lexed<Outcome> {
+    fn simple<'t>(
+        &mut self,
+        tokens: impl ExactSizeIterator<Item = &'t Placed> + Clone,
+        source: &str,
+        bases: &Bases,
+    ) -> Lexed<Outcome> {
         self.budget.spend_bytes(tokens.len())?;
         let (mut assignments, mut words, mut input) =
             (Vec::new(), Vec::with_capacity(tokens.len()), None);
-        for placed in tokens {
+        for placed in tokens.clone() {
             match &placed.token {
                 Token::Redirect(redirect) => {
                     input = Some(redirect).filter(|r| r.is_standard_input).or(input)
@@ -331,8 +335,7 @@ impl<'a> Reader<'a> {
             }
         }
         let is_word = |placed: &&Placed| matches!(placed.token, Token::Word(_));
-        let shown =
-            written(source, &tokens.iter().copied().filter(is_word).collect::<SmallVec<[_; 8]>>());
+        let shown = written(source, tokens.clone().filter(is_word));
         if words.first().is_some_and(Word::is_syntax) {
             return Err(Unreadable::SYNTAX);
         }
@@ -341,7 +344,7 @@ impl<'a> Reader<'a> {
             match &placed.token {
                 Token::Word(word) => self.substitutions(word, source, bases)?,
                 Token::Redirect(redirect) => {
-                    self.redirection(redirect, written(source, &[placed]), bases);
+                    self.redirection(redirect, written(source, [placed]), bases);
                     self.substitutions(&redirect.target, source, bases)?;
                 }
                 Token::Test(_) => {}
@@ -367,7 +370,7 @@ impl<'a> Reader<'a> {
             Token::Test(words) => words,
             Token::Redirect(_) => &[],
         });
-        let shown = format!("{label}{}", written(source, tokens));
+        let shown = format!("{label}{}", written(source, tokens.iter().copied()));
         let values = words.clone().map(Word::without_scripts).collect();
         self.push_opaque(shown.trim_end(), values, bases);
         words.into_iter().try_for_each(|word| self.substitutions(word, source, bases))

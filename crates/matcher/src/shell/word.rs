@@ -6,6 +6,7 @@ use super::expansion::after_name;
 use super::lexer::RESERVED;
 use super::script::{Script, Unreadable};
 use crate::glob::{self, EXPANSION, MARK, STAR};
+use crate::holds::Holds;
 use crate::limits;
 
 /// How well the text is known, best first.
@@ -75,9 +76,12 @@ impl Word {
 
     /// The program that it names: the base name in lower case, without `.exe`.
     pub fn program(&self) -> Option<Cow<'_, str>> {
-        let start = self.text.bytes().rposition(|byte| byte == b'/').map_or(0, |slash| slash + 1);
-        let name = self.text.get(start..).filter(|name| !glob::is_open(name))?;
-        (self.spread == Spread::One).then(|| program_name(name))
+        let (mut name, mut holds) = (self.text.as_str(), Holds::of(&self.text));
+        if holds.any(Holds::SLASH) {
+            name = name.get(name.bytes().rposition(|byte| byte == b'/')? + 1..)?;
+            holds = Holds::of(name);
+        }
+        (self.spread == Spread::One && !holds.any(Holds::MARK)).then(|| program_name(name, holds))
     }
 
     /// The text as a script, with a variable wherever it is unknown.
@@ -172,13 +176,8 @@ impl Word {
     }
 }
 
-/// Says no for any text beyond ASCII.
-pub fn is_lower_case(text: &str) -> bool {
-    text.bytes().fold(true, |so_far, byte| so_far & byte.is_ascii() & !byte.is_ascii_uppercase())
-}
-
-pub fn program_name(base_name: &str) -> Cow<'_, str> {
-    if is_lower_case(base_name) {
+pub fn program_name(base_name: &str, holds: Holds) -> Cow<'_, str> {
+    if !holds.any(Holds::CAPITAL) {
         return base_name.strip_suffix(".exe").unwrap_or(base_name).into();
     }
     let name = base_name.to_lowercase();
