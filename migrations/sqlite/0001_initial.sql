@@ -140,7 +140,7 @@ CREATE TABLE receipts (
 );
 CREATE INDEX receipts_scope ON receipts (scope, id);
 
--- Receipts counted by day for their scope and each above it, up to the latest checkpoint.
+-- Receipts counted by day for their scope and each above it.
 -- A total has an empty subject.
 CREATE TABLE receipt_counts (
     scope TEXT NOT NULL,
@@ -150,6 +150,22 @@ CREATE TABLE receipt_counts (
     subject TEXT NOT NULL,
     calls INTEGER NOT NULL,
     PRIMARY KEY (scope, is_total, day, outcome, subject)
+);
+
+-- At most one row: how far receipt_counts reaches.
+CREATE TABLE counted (
+    id INTEGER PRIMARY KEY CHECK (id = 1),
+    last_receipt INTEGER NOT NULL
+);
+
+-- Erasures of recorded calls that are under way. Receipts from `below` up have been done.
+CREATE TABLE erasures (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    scope TEXT NOT NULL,
+    since INTEGER NOT NULL,
+    until_at TEXT NOT NULL,
+    username TEXT,
+    below INTEGER NOT NULL
 );
 
 -- Signed statements of how far the hash chains of audit_events and receipts reach.
@@ -185,3 +201,4 @@ CREATE TABLE mcp_sightings (
     seen_at TEXT NOT NULL,
     UNIQUE (username, scope, tool, digest)
 );
+CREATE INDEX mcp_sightings_tool ON mcp_sightings (tool);

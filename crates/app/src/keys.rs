@@ -132,9 +132,10 @@ impl Keys {
         Arc::new(Self { folder: folder.clone(), supplied, issuer, audience, ring })
     }
 
-    pub fn read_key(file: &Path, issuer: &str, audience: &str) -> Result<TokenSigner> {
+    fn read_key(&self, file: &Path) -> Result<TokenSigner> {
         let pem = std::fs::read(file).with_context(|| format!("cannot read {}", file.display()))?;
-        TokenSigner::new(&pem, issuer, audience).with_context(|| file.display().to_string())
+        TokenSigner::new(&pem, &self.issuer, &self.audience)
+            .with_context(|| file.display().to_string())
     }
 
     fn names(&self) -> Result<BTreeSet<String>> {
@@ -163,7 +164,7 @@ impl Keys {
         anyhow::ensure!(!files.is_empty(), "the data folder holds no signing key");
         let mut keys = Vec::new();
         for (file, from, until) in files {
-            let signer = Self::read_key(&file, &self.issuer, &self.audience)?;
+            let signer = self.read_key(&file)?;
             // Its checkpoints must verify long after the private key is gone.
             self.folder.secret(&format!("{PUBLIC_PREFIX}{}.json", signer.key_id()), || {
                 Ok(signer.public_keys())

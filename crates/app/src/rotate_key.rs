@@ -5,7 +5,7 @@ use toolgate_domain::Timestamp;
 use toolgate_ports::{Clock, SystemClock};
 
 use crate::data_dir::DataDirArgument;
-use crate::keys::{Keys, READ_EVERY, Rotation, SUPPLIED_MARK};
+use crate::keys::{READ_EVERY, Rotation, SUPPLIED_MARK};
 
 /// Replace the signing key, on the server's host
 ///
@@ -48,11 +48,12 @@ impl RotateKey {
             folder.file("").display()
         );
         let pem = match &self.key {
-            Some(file) => {
-                Keys::read_key(file, "", "").and_then(|_| Ok(std::fs::read_to_string(file)?))?
-            }
+            Some(file) => std::fs::read_to_string(file)
+                .with_context(|| format!("cannot read {} as PEM text", file.display()))?,
             None => toolgate_jwt::generate_key()?,
         };
+        let signer =
+            toolgate_jwt::TokenSigner::new(pem.as_bytes(), "", "").context("cannot use --key")?;
         // Every replica must have read it by then.
         let soonest = READ_EVERY.as_secs() as i64 * 3;
         let now = SystemClock.now().timestamp();
@@ -60,10 +61,7 @@ impl RotateKey {
             from: now + if self.leaked { soonest } else { soonest.max(self.delay.into()) },
             withdraws_others: self.leaked,
         };
-        let (name, key_id) = (
-            rotation.file_name(),
-            toolgate_jwt::TokenSigner::new(pem.as_bytes(), "", "")?.key_id().to_owned(),
-        );
+        let (name, key_id) = (rotation.file_name(), signer.key_id());
         ensure!(!names.contains(&name), "another key takes over in that very second; try again");
         folder.draft()?.replace(&folder.file(&name), &pem)?;
         // One that was waiting for its turn may have leaked too.

@@ -1,9 +1,21 @@
 //! Policy from files alone, with no server.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use toolgate_domain::{Access, ActionType, Holder, Layer, Policy, Registration, ScopePath};
 use toolgate_policy_file::{Error, Fault, PolicyFile};
+
+/// Each file as a link of a chain. Policies made from these share them, and so their indexes.
+pub fn layers(files: &[PolicyFile]) -> Layers<'_> {
+    files.iter().map(|file| (file.document.scope.as_str(), layer(file))).collect()
+}
+
+pub type Layers<'f> = BTreeMap<&'f str, Arc<Layer>>;
+
+pub fn chain(layers: &Layers, scope: &ScopePath) -> Policy {
+    Policy::new(scope.lineage().filter_map(|step| layers.get(step)).cloned().collect())
+}
 
 /// The chain of files that binds `scope`, or with none the deepest scope that a file is for.
 pub fn policy(files: &[PolicyFile], scope: Option<&ScopePath>) -> Result<Policy, Error> {
@@ -25,13 +37,12 @@ pub fn policy(files: &[PolicyFile], scope: Option<&ScopePath>) -> Result<Policy,
             ),
         );
     }
-    let chain: Vec<_> =
-        files.iter().filter(|file| file.document.scope.contains(chosen)).map(layer).collect();
+    let policy = chain(&layers(files), chosen);
     match files.first() {
-        Some(file) if chain.is_empty() => {
+        Some(file) if policy.layers().is_empty() => {
             fail(file, format!("no file is for {chosen} or a scope above it; check --scope"))
         }
-        _ => Ok(Policy::new(chain)),
+        _ => Ok(policy),
     }
 }
 

@@ -133,7 +133,7 @@ pub fn warning_lines(warnings: &[Warning]) -> String {
 }
 
 fn show(
-    Preview { fingerprint, changes, verdicts, scopes_left_out, warnings }: &Preview,
+    Preview { fingerprint, changes, verdicts, calls_left_out, warnings }: &Preview,
 ) -> Result<()> {
     let mut text = String::new();
     for edits in changes.chunk_by(|a, b| a.scope == b.scope) {
@@ -153,10 +153,8 @@ fn show(
         }
         text += "\n";
     }
-    if *scopes_left_out > 0 {
-        text += &format!(
-            "The plan is too large to compare the verdicts of {scopes_left_out} more scopes.\n"
-        );
+    if *calls_left_out > 0 {
+        text += &format!("The plan is too large to try {calls_left_out} more calls.\n");
     }
     text += &warning_lines(warnings);
     match changes.len() {

@@ -197,14 +197,14 @@ impl Erase {
             .get("erased_until")
             .and_then(Value::as_str)
             .context("the answer is not Toolgate's")?;
-        say!(
-            "{}",
-            if self.json {
-                outcome.to_string()
-            } else {
-                format!("Erased the arguments recorded before {}.", visible(until))
-            }
-        );
+        let until = visible(until);
+        match outcome.get("finished") {
+            _ if self.json => say!("{outcome}"),
+            Some(Value::Bool(true)) => say!("Erased the arguments recorded before {until}."),
+            _ => say!(
+                "The server is still erasing the arguments recorded before {until}, and will finish by itself."
+            ),
+        }
         Ok(ExitCode::SUCCESS)
     }
 }

@@ -29,9 +29,9 @@ impl Test {
     pub fn run(self) -> Result<ExitCode> {
         let files = PolicyFile::read_all(&self.files)?;
         let (mut passed, mut failures) = (0, Vec::new());
-        let mut warnings = Vec::new();
+        let (layers, mut warnings) = (offline::layers(&files), Vec::new());
         for file in &files {
-            let policy = offline::policy(&files, Some(&file.document.scope))?;
+            let policy = offline::chain(&layers, &file.document.scope);
             warnings.extend(file.document.warnings(&policy, chrono::Utc::now()));
             for (case, call) in
                 file.tests.iter().flat_map(|case| case.calls.iter().map(move |call| (case, call)))

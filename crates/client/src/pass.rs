@@ -73,15 +73,20 @@ impl Passes {
         })
     }
 
+    /// Where no hook has ever left one, the agent's process is not looked for.
+    fn left_for(&self, call: &Call) -> Option<PathBuf> {
+        self.folder.exists().then(|| self.file(call))?.filter(|file| file.exists())
+    }
+
     pub fn has(&self, call: &Call) -> bool {
-        self.file(call).is_some_and(|file| file.exists())
+        self.left_for(call).is_some()
     }
 
     /// True for only one taker.
     pub fn take(&self, call: &Call) -> bool {
         let left_at =
             |file: &Path| serde_json::from_slice::<SystemTime>(&fs::read(file).ok()?).ok();
-        self.file(call).is_some_and(|file| {
+        self.left_for(call).is_some_and(|file| {
             left_at(&file) >= Some(self.started) && fs::remove_file(file).is_ok()
         })
     }

@@ -17,11 +17,8 @@ fn lines<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> Vec<u8>
     let mut writer = csv::Writer::from_writer(Vec::new());
     for row in rows {
         let cells = row.map(|cell| {
-            format!(
-                "{}{}",
-                if cell.trim_start().starts_with(['=', '+', '-', '@']) { "'" } else { "" },
-                visible(&cell)
-            )
+            let is_formula = cell.trim_start().starts_with(['=', '+', '-', '@']);
+            if is_formula { format!("'{}", visible(&cell)) } else { visible(&cell) }
         });
         // Writing to memory cannot fail.
         let _ = writer.write_record(cells);

@@ -95,7 +95,7 @@ fn plan(visit: &Visit, preview: &Preview) -> Markup {
                 summary { "Verdicts that change: " (preview.verdicts.len()) }
                 (table(&["Call", "Verdict", "On", "In"], shifts, "None."))
             }
-            @if preview.changes.len().max(preview.verdicts.len()) > ROWS || preview.scopes_left_out > 0 { p.notice.warn { "This plan is too large to show whole." } }
+            @if preview.changes.len().max(preview.verdicts.len()) > ROWS || preview.calls_left_out > 0 { p.notice.warn { "This plan is too large to show whole." } }
             (visit.form("buttons", html! { input type="hidden" name="was" value=(preview.fingerprint); button.primary { (label) } }))
         }
     }

@@ -4,14 +4,13 @@ use axum::response::{Html, IntoResponse};
 use chrono::NaiveDateTime;
 use maud::{Markup, html};
 use toolgate_domain::{
-    Access, Accesses, Digest, Holder, Plan, Refusal, Rule, RuleDraft, RuleId, ScopePath, Surface,
-    Target,
+    Access, Accesses, Holder, Plan, Refusal, Rule, RuleDraft, RuleId, ScopePath, Surface, Target,
 };
 
 use crate::layout::sentence;
 use crate::params::{Params, link};
 use crate::rules::surface_name;
-use crate::visit::{Page, Posted, Visit, go_to, stale};
+use crate::visit::{Page, Posted, Visit, fingerprint, go_to, stale};
 use crate::widgets::{access_name, field, select};
 
 const KINDS: [(&str, &str); 7] = [
@@ -33,23 +32,13 @@ const LISTS: [[&str; 4]; 5] = [
 ];
 const TIME_FORMAT: &str = "%Y-%m-%dT%H:%M:%S";
 
-pub fn fingerprint(rule: &Rule) -> String {
-    Digest::of(serde_json::json!(rule).to_string()).to_string()
-}
-
 pub fn require_unchanged(
     plan: &Plan,
     scope: &ScopePath,
     id: RuleId,
     was: &str,
 ) -> Result<(), Refusal> {
-    let now = plan
-        .world()
-        .writable(plan.actor(), scope)?
-        .layer
-        .rules
-        .get(id)
-        .map(|rule| fingerprint(rule));
+    let now = plan.world().writable(plan.actor(), scope)?.layer.rules.get(id).map(fingerprint);
     if now.as_deref() == Some(was) { Ok(()) } else { Err(stale("this rule")) }
 }
 
@@ -151,7 +140,7 @@ pub async fn page(visit: Visit) -> Page {
     let access = rule.map_or(Accesses::everywhere(Access::Deny), |rule| rule.access);
     let common = access.uniform();
     let fields = html! {
-        input type="hidden" name="was" value=(rule.map(|rule| fingerprint(rule)).unwrap_or_default());
+        input type="hidden" name="was" value=(rule.map(fingerprint).unwrap_or_default());
         .columns {
             (field("Applies to", select("kind", kind, KINDS)))
             (field("Access", access_select("access", common, "Only as set below")))

@@ -8,9 +8,9 @@ use toolgate_domain::{
 };
 
 use crate::params::link;
-use crate::pattern_form::{fingerprint, require_unchanged};
+use crate::pattern_form::require_unchanged;
 use crate::rules::surface_name;
-use crate::visit::{Page, Posted, Visit};
+use crate::visit::{Page, Posted, Visit, fingerprint};
 use crate::widgets::{access_name, badge, field, select, shown, table, time, verdict, with_code};
 
 const LEAD: &str = "Rules on commands, paths, URLs and named arguments, and on whole groups of tools. Allows are narrow; asks and denies are broad.";
@@ -34,13 +34,8 @@ fn accesses(access: &Accesses) -> Markup {
 fn description(rule: &Rule, now: Timestamp) -> Markup {
     let options = match &rule.target {
         Target::Pattern(pattern) => {
-            let spec = pattern.spec();
-            vec![
-                ("Flags", &spec.flags[..]),
-                ("Variables", &spec.env),
-                ("Except", &spec.except),
-                ("Except in", &spec.except_commands),
-            ]
+            let lists = pattern.spec().options().map(|(_, list)| list);
+            ["Flags", "Variables", "Except", "Except in"].into_iter().zip(lists).collect()
         }
         Target::Arguments { pattern, .. } => vec![("Except", pattern.except())],
         _ => Vec::new(),
@@ -63,9 +58,9 @@ pub async fn page(visit: Visit) -> Page {
             is_listed(rule, &policy) && visit.finds(|| rule.target.to_string())
         });
         let mut rules: Vec<_> = rules.map(|(id, rule)| (&layer.holder, id, rule)).collect();
-        rules.sort_by_key(|(_, _, rule)| {
+        rules.sort_by_cached_key(|&(_, _, rule)| {
             let text = if let Target::Pattern(pattern) = &rule.target {
-                Some((pattern.spec().kind, &pattern.spec().text))
+                Some((pattern.spec().kind, pattern.spec().text.as_str()))
             } else {
                 None
             };

@@ -1,10 +1,10 @@
 use maud::{Markup, html};
 use toolgate_domain::{
-    Digest, Holder, PrivilegeGroup, Refusal, ScopePath, Settings, Sourced, ToolApproval,
+    Holder, PrivilegeGroup, Refusal, ScopePath, Settings, Sourced, ToolApproval,
 };
 
 use crate::params::Params;
-use crate::visit::{Page, Posted, Visit, invalid, stale};
+use crate::visit::{Page, Posted, Visit, fingerprint, invalid, stale};
 use crate::widgets::{field, select};
 
 const DEFAULTS: [(ToolApproval, &str); 3] = [
@@ -12,10 +12,6 @@ const DEFAULTS: [(ToolApproval, &str); 3] = [
     (ToolApproval::DefaultOff, "Allow"),
     (ToolApproval::NeverOn, "Allow, and lock that below"),
 ];
-
-fn fingerprint(settings: &Settings) -> String {
-    Digest::of(serde_json::json!(settings).to_string()).to_string()
-}
 
 fn origin<T>(now: &Sourced<T>, words: &str, scope: &ScopePath) -> Markup {
     html! {

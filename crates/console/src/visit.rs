@@ -35,6 +35,11 @@ pub fn invalid(Invalid(why): Invalid) -> Refusal {
     Refusal::Value(why)
 }
 
+/// A form carries this of what it showed, so that it overwrites no later change.
+pub fn fingerprint(shown: &impl serde::Serialize) -> String {
+    Digest::of(serde_json::json!(shown).to_string()).to_string()
+}
+
 pub fn stale(what: &str) -> Refusal {
     Refusal::Value(format!(
         "someone else changed {what} after this page was loaded; reload it to see their change"

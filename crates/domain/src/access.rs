@@ -23,7 +23,7 @@ choice! {
 }
 
 /// A rule's value for each surface.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Accesses {
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use serde::Deserialize;
 
 use crate::error::choice;
-use crate::{Basis, Receipt, ScopePath, Timestamp, Verdict};
+use crate::{Basis, Receipt, Revision, ScopePath, Timestamp, Verdict, World};
 
 choice! {
     /// A verdict, with auto mode's allows apart.
@@ -61,24 +61,28 @@ impl Receipt {
 #[derive(Deserialize)]
 struct Counted<'r> {
     at: Timestamp,
+    revision: Revision,
     scope: &'r str,
     #[serde(borrow)]
     tool: Cow<'r, str>,
     verdict: Verdict,
     basis: Basis,
-    details: Details,
+    #[serde(borrow)]
+    details: Details<'r>,
 }
 
 #[derive(Deserialize)]
-struct Details {
-    rule: Option<OnTarget>,
+struct Details<'r> {
+    #[serde(borrow)]
+    rule: Option<OnTarget<'r>>,
     #[serde(default)]
     programs: Vec<String>,
 }
 
 #[derive(Deserialize)]
-struct OnTarget {
-    target: String,
+struct OnTarget<'r> {
+    #[serde(borrow)]
+    target: Cow<'r, str>,
 }
 
 impl Counted<'_> {
@@ -93,7 +97,7 @@ impl Counted<'_> {
             .take(2)
             .collect();
         let mut subject = match self.details.rule {
-            Some(rule) if outcome != Outcome::AutoMode => rule.target,
+            Some(rule) if outcome != Outcome::AutoMode => rule.target.into_owned(),
             _ if programs.is_empty() => self.tool.into(),
             _ => [&self.tool, ": ", &programs.join(", ")].concat(),
         };
@@ -106,29 +110,37 @@ impl Counted<'_> {
 
 /// Counts of some receipts, in their own scopes.
 #[derive(Default)]
-pub struct Tally(HashMap<CountKey, i64>);
+pub struct Tally(HashMap<(CountKey, Revision), i64>);
 
 impl Tally {
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
     /// Takes a receipt as its [`LogRow`](crate::LogRow) has it. One that cannot be read is not counted.
     pub fn add(&mut self, record: &str) {
         let Ok(receipt) = serde_json::from_str::<Counted>(record) else { return };
         let (scope, day, outcome) =
             (receipt.scope.into(), day_of(receipt.at), Outcome::of(receipt.verdict, receipt.basis));
+        let revision = receipt.revision;
         let subject =
             if outcome == Outcome::Allow { String::new() } else { receipt.subject(outcome) };
-        *self.0.entry(CountKey { scope, day, outcome, subject }).or_default() += 1;
+        *self.0.entry((CountKey { scope, day, outcome, subject }, revision)).or_default() += 1;
     }
 
-    /// What they add to the counts of their scopes and of each scope above, in order.
-    pub fn finish(self) -> Vec<(CountKey, i64)> {
-        let own: Vec<(ScopePath, _, _)> = self
-            .0
-            .into_iter()
-            .filter_map(|(key, count)| Some((key.scope.parse().ok()?, key, count)))
-            .collect();
-        let mut counts = HashMap::<_, i64>::default();
-        for (path, CountKey { day, outcome, subject, .. }, count) in &own {
-            for scope in path.lineage() {
+    /// What they add to the counts of their scopes and of each scope above, in order. A scope
+    /// that has been deleted since, or made again, gets nothing.
+    pub fn finish(self, world: &World) -> Vec<(CountKey, i64)> {
+        let (mut chains, mut counts) =
+            (HashMap::<_, Vec<_>>::default(), HashMap::<_, i64>::default());
+        for ((CountKey { scope, day, outcome, subject }, revision), count) in &self.0 {
+            let chain =
+                || scope.parse::<ScopePath>().iter().flat_map(|path| world.chain(path)).collect();
+            let chain = chains.entry(scope).or_insert_with(chain).iter();
+            for scope in chain.filter(|it| it.created_in <= *revision).map(|it| it.path.as_str()) {
                 for subject in [subject.as_str(), ""].into_iter().skip(subject.is_empty().into()) {
                     *counts.entry((scope, *day, *outcome, subject)).or_default() += count;
                 }

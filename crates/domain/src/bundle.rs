@@ -43,10 +43,20 @@ fn with_text(rule: &Rule, text: &str) -> Rule {
 }
 
 fn lines(rules: &RuleSet) -> String {
-    let (mut plain, mut templates) = (String::new(), BTreeMap::<String, String>::new());
+    let (mut plain, mut alike) = (String::new(), foldhash::HashMap::default());
     for (_, rule) in rules.iter() {
         if let Target::Pattern(pattern) = &rule.target {
-            let texts = templates.entry(to_json(&with_text(rule, ""))).or_default();
+            let Rule { target: _, access, reason, audit_only, expires_at } = &**rule;
+            let key = (
+                pattern.spec().kind,
+                pattern.spec().options(),
+                access,
+                reason,
+                audit_only,
+                expires_at,
+            );
+            let (_, texts) =
+                alike.entry(key).or_insert_with(|| (to_json(&with_text(rule, "")), String::new()));
             texts.extend([&pattern.label(), "\t", &pattern.spec().text, "\n"]);
         } else {
             let label =
@@ -54,6 +64,7 @@ fn lines(rules: &RuleSet) -> String {
             plain.extend([&label, "\t", &to_json(rule), "\n"]);
         }
     }
+    let templates: BTreeMap<_, _> = alike.into_values().collect();
     plain.extend(templates.iter().flat_map(|(json, texts)| [TEMPLATE, "\t", json, "\n", texts]));
     plain
 }
@@ -76,12 +87,7 @@ fn read_lines(lines: &str, keeps: impl Fn(&str) -> bool) -> Result<RuleSet, Inva
 
 impl Policy {
     fn speaking_layers(&self) -> impl Iterator<Item = &Arc<Layer>> {
-        let speaks = |layer: &&Arc<Layer>| {
-            !layer.rules.is_empty()
-                || !layer.mcp_tools.is_empty()
-                || layer.settings != Settings::default()
-        };
-        self.layers().iter().filter(speaks)
+        self.layers().iter().filter(|layer| !layer.is_silent())
     }
 
     fn manifest(&self) -> String {

@@ -1,5 +1,7 @@
 //! A verdict as it is told to a developer, a model or a program.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 use toolgate_matcher::Part;
 
@@ -45,10 +47,9 @@ impl Judgement<'_> {
     pub fn decision(&self) -> Decision {
         let Ruling { verdict, rule, .. } = self.ruling;
         let subject = visible(self.part.map_or(&self.call.call.tool, |part| &part.text));
-        let mut reason = format!("`{subject}` {}.", self.ruling.explain(self.part));
-        if let Some(advice) = self.ruling.advice() {
-            reason.extend([" ", advice]);
-        }
+        let (gap, advice) = self.ruling.advice().map_or(("", ""), |advice| (" ", advice));
+        let reason =
+            ["`", &subject, "` ", &self.ruling.explain(self.part), ".", gap, advice].concat();
         Decision { verdict, basis: self.ruling.basis(), reason, rule: rule.map(Into::into) }
     }
 }
@@ -56,8 +57,9 @@ impl Judgement<'_> {
 impl<'p> Ruling<'p> {
     /// Why, as the rest of a sentence whose subject is the part, or with none the tool.
     pub fn explain(&self, part: Option<&Part>) -> String {
-        let rule = self.rule.map_or(String::new(), |rule| {
-            format!("rule on {} in {}", rule.rule.target, rule.holder)
+        let rule = fmt::from_fn(|f| {
+            self.rule
+                .map_or(Ok(()), |rule| write!(f, "rule on {} in {}", rule.rule.target, rule.holder))
         });
         let set_in = || {
             self.scope

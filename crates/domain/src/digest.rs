@@ -7,10 +7,14 @@ use sha2::{Digest as _, Sha256};
 use crate::Invalid;
 
 /// A SHA-256 hash, written as hexadecimal.
-#[derive(
-    Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
-)]
-pub struct Digest(#[serde(with = "hex")] pub [u8; 32]);
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize)]
+pub struct Digest(#[serde(deserialize_with = "hex::deserialize")] pub [u8; 32]);
+
+impl Serialize for Digest {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
 
 impl Digest {
     pub fn of(bytes: impl AsRef<[u8]>) -> Self {

@@ -42,6 +42,9 @@ struct Voice<'a> {
     crossing: Vec<(Crossing, RuleRef<'a>)>,
 }
 
+/// The allow patterns that cover a part, each with the place of its voice.
+type Allows<'a> = SmallVec<[(usize, RuleRef<'a>); 2]>;
+
 /// The strictest rule that matches, and a restriction that might.
 #[derive(Default, Clone, Copy)]
 struct Findings<'a> {
@@ -158,7 +161,7 @@ impl<'a> Judge<'a, '_> {
         for layer in self.policy.layers().iter().filter(|layer| !layer.rules.is_empty()) {
             let arguments = &call.call.arguments;
             let mut named = Findings::default();
-            let patterns = layer.rules.index().patterns();
+            let patterns = layer.rules.patterns();
             let test = |pattern: &toolgate_matcher::ArgumentPattern, rule: &Arc<Rule>| {
                 match RuleRef::in_force(layer, rule, context).map(|rule| rule.access) {
                     Some(Access::Allow)
@@ -170,7 +173,7 @@ impl<'a> Judge<'a, '_> {
                     Some(_) => pattern.restricts(arguments),
                 }
             };
-            if let Some(patterns) = patterns {
+            if let Some(patterns) = patterns.filter(|it| it.has_argument_patterns()) {
                 patterns.on_arguments(subject.lower_case(), arguments, test, |rule, answer| {
                     named.add(RuleRef::in_force(layer, rule, context), answer)
                 });
@@ -199,11 +202,15 @@ impl<'a> Judge<'a, '_> {
     fn visit(&mut self, part: &'a Part, depth: usize, needs_allow: bool) {
         let mut needs_allow = (needs_allow || part.stands_alone) && !part.is_dormant;
         let lookup = Lookup::new(part);
-        let allows: SmallVec<[_; 8]> =
-            self.voices.iter().map(|voice| self.allow_in(voice, &lookup)).collect();
+        let mut allows = Allows::new();
+        for (at, voice) in self.voices.iter().enumerate() {
+            if let Some(allow) = self.allow_in(voice, &lookup) {
+                allows.push((at, allow));
+            }
+        }
         let mut ruling = self.rule_on(&lookup, &allows, needs_allow);
         let is_itself_allowed = ruling.is_some_and(|ruling| {
-            let by_pattern = ruling.cause == Cause::Approval || allows.iter().any(Option::is_some);
+            let by_pattern = ruling.cause == Cause::Approval || !allows.is_empty();
             ruling.verdict == Verdict::Allow && by_pattern
         });
         needs_allow &= part.is_transparent && !is_itself_allowed;
@@ -227,26 +234,32 @@ impl<'a> Judge<'a, '_> {
         RuleRef::in_force(layer, patterns?.allowing(lookup, wanted)?, self.context)
     }
 
-    /// `allows` holds each voice's allow pattern that covers the part, if it has one.
     fn rule_on(
         &self,
         lookup: &Lookup,
-        allows: &[Option<RuleRef<'a>>],
+        allows: &Allows<'a>,
         needs_allow: bool,
     ) -> Option<Ruling<'a>> {
-        let (part, covered) = (lookup.part, allows.iter().any(Option::is_some));
+        let (part, covered) = (lookup.part, !allows.is_empty());
         let mut all = Findings::default();
-        for (Voice { layer, patterns, on_call, crossing }, allow) in self.voices.iter().zip(allows)
-        {
+        for (at, Voice { layer, patterns, on_call, crossing }) in self.voices.iter().enumerate() {
+            let allow = allows.iter().find_map(|(own, allow)| (*own == at).then_some(*allow));
             let restricts = |rule: &Arc<Rule>| {
                 RuleRef::in_force(layer, rule, self.context)
                     .is_some_and(|rule| rule.access > Access::Allow)
             };
-            let mut on_part = Findings { sure: *allow, might: None };
+            let mut on_part = Findings { sure: allow, might: None };
             if let Some(patterns) = patterns {
                 patterns.restricting(lookup, covered, restricts, |rule, answer| {
                     on_part.add(RuleRef::in_force(layer, rule, self.context), answer)
                 });
+            }
+            if on_part.sure.is_none()
+                && on_part.might.is_none()
+                && on_call.is_none()
+                && crossing.is_empty()
+            {
+                continue;
             }
             let mut on_tools = Findings { sure: on_call.filter(|_| needs_allow), might: None };
             for (crossing, rule) in crossing {

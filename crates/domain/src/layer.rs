@@ -51,4 +51,8 @@ impl Layer {
         let (settings, rules, mcp_tools) = Default::default();
         Self { holder, settings, rules, mcp_tools }
     }
+
+    pub(crate) fn is_silent(&self) -> bool {
+        self.rules.is_empty() && self.mcp_tools.is_empty() && self.settings == Settings::default()
+    }
 }

@@ -5,6 +5,7 @@ mod activity;
 mod approval;
 mod audit;
 mod authority;
+mod bearing;
 mod bundle;
 mod call;
 pub mod catalogue;

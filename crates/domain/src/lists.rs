@@ -111,9 +111,10 @@ impl Policy {
         subject: &Subject,
         context: &Context,
     ) -> bool {
-        let layers = self.layers().iter().filter(|layer| !layer.rules.is_empty());
-        let mut indexes = layers.map(|layer| layer.rules.index());
-        indexes.any(|index| index.has_argument_rule(effect, kinds, subject.lower_case(), context))
+        let mut layers = self.layers().iter().filter(|layer| !layer.rules.is_empty());
+        layers.any(|layer| {
+            layer.rules.has_argument_rule(effect, kinds, subject.lower_case(), context)
+        })
     }
 
     /// The catalogue, then the unregistered MCP tools that rules name.

@@ -43,7 +43,8 @@ impl ScopePath {
     /// Every path from the instance down to this one.
     pub fn lineage(&self) -> impl Iterator<Item = &str> {
         let path = if self.is_instance() { "" } else { self.as_str() };
-        let ends = path.match_indices('/').map(|(end, _)| end).chain([path.len()]);
+        let slashes = path.bytes().enumerate().filter(|(_, byte)| *byte == b'/');
+        let ends = slashes.map(|(end, _)| end).chain([path.len()]);
         let prefixes = ends.filter_map(|end| path.get(..end)).filter(|prefix| !prefix.is_empty());
         [INSTANCE].into_iter().chain(prefixes)
     }

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use crate::names::mcp_server_of;
 use crate::rule_set::Index;
 use crate::{
-    Access, Basis, Context, Holder, Layer, Mode, Policy, PrivilegeGroup, Rule, ScopePath, Surface,
-    Tool, Verdict,
+    Access, Basis, Context, Holder, Layer, Mode, Policy, PrivilegeGroup, Rule, RuleSet, ScopePath,
+    Surface, Tool, Verdict,
 };
 
 /// A rule and whose it is.
@@ -102,6 +102,11 @@ impl<'a> Subject<'a> {
         Self { name, group, catalogued: true, position, lower_case }
     }
 
+    /// A built-in tool, else one that is not in the catalogue.
+    pub fn named(name: &'a str) -> Self {
+        crate::catalogue::find(name).map_or_else(|| Self::uncatalogued(name), Self::catalogued)
+    }
+
     pub fn uncatalogued(name: &'a str) -> Self {
         let (group, lower_case) = (PrivilegeGroup::RunMcpTools, name.to_ascii_lowercase());
         Self { name, group, catalogued: false, position: None, lower_case }
@@ -123,6 +128,15 @@ impl<'a> Subject<'a> {
         }
     }
 
+    fn is_passed_over_by(&self, rules: &RuleSet) -> bool {
+        self.position.is_some_and(|position| rules.is_silent_on(position))
+    }
+
+    pub fn has_rules_in(&self, rules: &RuleSet) -> bool {
+        !self.is_passed_over_by(rules)
+            && self.rules_in(rules.index()).iter().any(|it| !it.is_empty())
+    }
+
     /// Restrictions reach every spelling and every stranger; an allow reaches only what it names.
     pub fn can_be_allowed_by(&self, rule: &Rule) -> bool {
         match rule.target.tool() {
@@ -135,8 +149,11 @@ impl<'a> Subject<'a> {
     /// What one layer says of the tool as a whole: any deny, else its most specific rule.
     #[inline]
     pub fn rule_in<'p>(&self, layer: &'p Layer, context: &Context) -> Option<RuleRef<'p>> {
-        let is_silent = self.position.is_some_and(|position| layer.rules.is_silent_on(position));
-        if is_silent { None } else { self.most_specific_in(layer, context) }
+        if self.is_passed_over_by(&layer.rules) {
+            None
+        } else {
+            self.most_specific_in(layer, context)
+        }
     }
 
     fn most_specific_in<'p>(&self, layer: &'p Layer, context: &Context) -> Option<RuleRef<'p>> {
@@ -157,8 +174,13 @@ impl<'a> Subject<'a> {
 }
 
 /// The stricter of two; the first on a tie, so that the highest scope is the one named.
+#[inline]
 pub(crate) fn stricter<'p>(a: Option<RuleRef<'p>>, b: Option<RuleRef<'p>>) -> Option<RuleRef<'p>> {
-    if b.map(|rule| rule.access) > a.map(|rule| rule.access) { b } else { a }
+    match (a, b) {
+        (Some(first), Some(second)) if second.access > first.access => b,
+        (Some(_), _) => a,
+        (None, _) => b,
+    }
 }
 
 impl Policy {
@@ -168,10 +190,9 @@ impl Policy {
     }
 
     pub(crate) fn subject<'a>(&'a self, name: &'a str) -> Subject<'a> {
-        if let Some(tool) = crate::catalogue::find(name) {
-            return Subject::catalogued(tool);
-        }
-        self.tool(name).map_or_else(|| Subject::uncatalogued(name), |t| Subject::catalogued(&t))
+        let subject = Subject::named(name);
+        let is_registered = || self.layers().iter().any(|layer| layer.mcp_tools.contains_key(name));
+        Subject { catalogued: subject.catalogued || is_registered(), ..subject }
     }
 
     pub(crate) fn resolve_subject(&self, subject: &Subject, context: &Context) -> Ruling<'_> {

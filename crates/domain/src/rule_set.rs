@@ -16,6 +16,8 @@ use crate::{
 pub struct RuleSet {
     rules: OrdMap<RuleId, Arc<Rule>>,
     index: OnceLock<(SpokenTo, Arc<Index>)>,
+    /// Apart, since it is costly and an edit to a rule on a tool leaves it standing.
+    patterns: OnceLock<Option<Arc<Patterns>>>,
     /// The digest and the length of its lines in a bundle.
     pub(crate) summary: OnceLock<(Digest, usize)>,
 }
@@ -23,13 +25,27 @@ pub struct RuleSet {
 impl RuleSet {
     /// Adds the rule, replacing one with the same id.
     pub fn insert(&mut self, rule: Arc<Rule>) {
+        self.outdate(&rule);
         self.rules.insert(rule.id(), rule);
-        (self.index, self.summary) = Default::default();
     }
 
     pub fn remove(&mut self, id: RuleId) {
-        self.rules.remove(&id);
+        if let Some(rule) = self.rules.remove(&id) {
+            self.outdate(&rule);
+        }
+    }
+
+    fn outdate(&mut self, edited: &Rule) {
         (self.index, self.summary) = Default::default();
+        if edited.target.is_on_arguments() {
+            self.patterns.take();
+        }
+    }
+
+    /// The rules that `other` does not have, or has with other values.
+    pub(crate) fn unlike(&self, other: &Self) -> Self {
+        let rules = self.iter().filter(|(id, rule)| other.get(*id) != Some(rule));
+        Self { rules: rules.map(|(id, rule)| (id, rule.clone())).collect(), ..Self::default() }
     }
 
     pub fn get(&self, id: RuleId) -> Option<&Arc<Rule>> {
@@ -63,6 +79,33 @@ impl RuleSet {
 
     pub(crate) fn index(&self) -> &Index {
         &self.indexed().1
+    }
+
+    #[inline]
+    pub(crate) fn patterns(&self) -> Option<&Patterns> {
+        let index = || {
+            let mut patterns: Option<Patterns> = None;
+            let rules = self.rules.values().filter(|rule| rule.target.is_on_arguments());
+            rules.for_each(|rule| file(patterns.get_or_insert_default(), rule));
+            patterns.map(Arc::new)
+        };
+        self.patterns.get_or_init(index).as_deref()
+    }
+
+    /// Whether an enforced rule on these kinds of pattern, or on the tool's named arguments, has
+    /// this effect in the context.
+    pub(crate) fn has_argument_rule(
+        &self,
+        effect: Effect,
+        kinds: &[Kind],
+        lower_case: &str,
+        context: &Context,
+    ) -> bool {
+        let Some(OnArguments { on_kinds, on_named }) = self.index().on_arguments.as_deref() else {
+            return false;
+        };
+        let on_kinds = kinds.iter().filter_map(|kind| on_kinds.get(*kind as usize));
+        on_kinds.chain(on_named.get(lower_case)).any(|presence| presence.has(effect, context))
     }
 
     pub(crate) fn speaks_of_built_in_tools(&self) -> bool {
@@ -126,10 +169,25 @@ type SpokenTo = [u64; 3];
 
 type Slot = SmallVec<[Arc<Rule>; 1]>;
 
+pub(crate) type Patterns = PatternSet<Arc<Rule>>;
+
+fn file(patterns: &mut Patterns, rule: &Arc<Rule>) {
+    match &rule.target {
+        Target::Pattern(pattern) => {
+            let allows = rule.access.any(|access| access == Access::Allow);
+            let restricts = rule.access.any(|access| access > Access::Allow);
+            patterns.insert(pattern.clone(), allows, restricts, rule.clone());
+        }
+        Target::Arguments { tool, pattern } => {
+            patterns.insert_on_arguments(tool.as_str(), pattern.clone(), rule.clone())
+        }
+        Target::Tool(_) | Target::Server(_) | Target::Group(_) => {}
+    }
+}
+
+/// What the enforced rules on each kind of pattern, and on each tool's named arguments, say.
 #[derive(Debug, Default)]
 struct OnArguments {
-    patterns: PatternSet<Arc<Rule>>,
-    /// What the enforced rules on each kind of pattern, and on each tool's named arguments, say.
     on_kinds: [Presence; Kind::ALL.len()],
     on_named: HashMap<String, Presence>,
 }
@@ -180,23 +238,21 @@ impl Index {
         self.has_audit_only |= rule.audit_only;
         let slot = match &rule.target {
             Target::Pattern(pattern) => {
-                let says = |test: fn(Access) -> bool| rule.access.any(test);
-                let (allows, restricts) =
-                    (says(|a| a == Access::Allow), says(|a| a > Access::Allow));
-                let OnArguments { patterns, on_kinds, .. } =
-                    &mut **self.on_arguments.get_or_insert_default();
-                patterns.insert(pattern.clone(), allows, restricts, rule.clone());
-                on_kinds
+                self.on_arguments
+                    .get_or_insert_default()
+                    .on_kinds
                     .get_mut(pattern.spec().kind as usize)
                     .into_iter()
                     .for_each(|on_kind| on_kind.add(rule));
                 None
             }
-            Target::Arguments { tool, pattern } => {
-                let OnArguments { patterns, on_named, .. } =
-                    &mut **self.on_arguments.get_or_insert_default();
-                patterns.insert_on_arguments(tool.as_str(), pattern.clone(), rule.clone());
-                on_named.entry(tool.as_str().to_ascii_lowercase()).or_default().add(rule);
+            Target::Arguments { tool, .. } => {
+                self.on_arguments
+                    .get_or_insert_default()
+                    .on_named
+                    .entry(tool.as_str().to_ascii_lowercase())
+                    .or_default()
+                    .add(rule);
                 None
             }
             Target::Group(group) => Some(self.groups.entry(*group).or_default()),
@@ -214,10 +270,6 @@ impl Index {
         }
     }
 
-    pub fn patterns(&self) -> Option<&PatternSet<Arc<Rule>>> {
-        self.on_arguments.as_ref().map(|it| &it.patterns)
-    }
-
     pub fn on_built_in(&self, position: u16) -> &[Arc<Rule>] {
         self.built_in.get(&position).map_or(&[], Slot::as_slice)
     }
@@ -232,20 +284,6 @@ impl Index {
 
     pub fn on_group(&self, group: PrivilegeGroup) -> &[Arc<Rule>] {
         self.groups.get(&group).map_or(&[], Slot::as_slice)
-    }
-
-    /// Whether an enforced rule on these kinds of pattern, or on the tool's named arguments, has
-    /// this effect in the context.
-    pub fn has_argument_rule(
-        &self,
-        effect: Effect,
-        kinds: &[Kind],
-        lower_case: &str,
-        context: &Context,
-    ) -> bool {
-        let Some(rules) = &self.on_arguments else { return false };
-        let on_kinds = kinds.iter().filter_map(|kind| rules.on_kinds.get(*kind as usize));
-        on_kinds.chain(rules.on_named.get(lower_case)).any(|presence| presence.has(effect, context))
     }
 
     pub fn next_expiry(&self, now: Timestamp) -> Option<Timestamp> {

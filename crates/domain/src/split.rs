@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 use toolgate_matcher::{Files, Kind, Match, Part, Place, quote};
 
 use crate::resolve::Subject;
-use crate::{Call, Digest, catalogue, limits};
+use crate::{Call, Digest, limits};
 
 pub(crate) const READ_KEYS: [&str; 5] =
     ["file_path", "file_paths", "file_globs", "directory", "search_directory"];
@@ -54,9 +54,7 @@ impl Crossing {
 
     pub fn subject(self) -> &'static Subject<'static> {
         static SUBJECTS: LazyLock<[Subject; 3]> = LazyLock::new(|| {
-            [Crossing::Git, Crossing::Read, Crossing::Write].map(Crossing::tool).map(|name| {
-                catalogue::find(name).map_or(Subject::uncatalogued(name), Subject::catalogued)
-            })
+            [Crossing::Git, Crossing::Read, Crossing::Write].map(Crossing::tool).map(Subject::named)
         });
         let [git, read, write] = &*SUBJECTS;
         match self {

@@ -88,7 +88,9 @@ impl World {
     /// The rules that bind `path`, and with a user their personal ones too.
     pub fn policy(&self, path: &ScopePath, user: Option<&Username>) -> Policy {
         let personal = user.and_then(|name| self.account(name)).map(|account| &account.personal);
-        Policy::new(self.chain(path).map(|scope| &scope.layer).chain(personal).cloned().collect())
+        let mut layers = Vec::with_capacity(path.depth() + 2);
+        layers.extend(self.chain(path).map(|scope| &scope.layer).chain(personal).cloned());
+        Policy::new(layers)
     }
 
     pub fn layer(&self, holder: &Holder) -> Option<&Layer> {

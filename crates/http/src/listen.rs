@@ -42,7 +42,12 @@ pub async fn serve(
     let (observer, metrics) = Observer::new(metrics, &connections);
     let routes = routes
         .route("/metrics", metrics)
-        .fallback(async || Problem::new(StatusCode::NOT_FOUND, "there is no such route"))
+        .fallback(async || {
+            Problem::new(
+                StatusCode::NOT_FOUND,
+                "there is no such route; the console is at /, and /openapi.json lists the others",
+            )
+        })
         .method_not_allowed_fallback(async || {
             Problem::new(
                 StatusCode::METHOD_NOT_ALLOWED,

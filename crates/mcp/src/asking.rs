@@ -181,9 +181,7 @@ impl Proxy {
         loop {
             let answer = answer.recv_timeout(crate::TICK);
             match answer {
-                _ if !self.release(&held.id, held.serial, None)
-                    || asked.elapsed() > limits::APPROVAL_REQUEST_LIFE =>
-                {
+                _ if !self.holds(held) || asked.elapsed() > limits::APPROVAL_REQUEST_LIFE => {
                     break;
                 }
                 Err(RecvTimeoutError::Timeout) => {}

@@ -175,7 +175,7 @@ impl Proxy {
             Outcome::Refuse(format!("this call could not be judged: {error}"))
         }) {
             Outcome::Send(purpose) => {
-                if self.release(&held.id, held.serial, Some(Some(purpose))) {
+                if self.release(held, Some(purpose)) {
                     self.upstream.send(self, &held.message, &held.line);
                 }
                 return;
@@ -185,7 +185,7 @@ impl Proxy {
             }
             Outcome::Answer(result) => result,
         };
-        if self.release(&held.id, held.serial, Some(None)) {
+        if self.release(held, None) {
             tell_client(&wire::answer(&held.id, result));
         }
     }

@@ -89,9 +89,9 @@ pub fn run(Options { server, target, timeout }: Options) -> Result<()> {
         }
     };
     if fault.is_none() {
-        wait_until(DRAIN_TIME, || !proxy.has_open_requests(true));
+        wait_until(DRAIN_TIME, || !proxy.is_deciding());
         proxy.upstream.close_input();
-        wait_until(DRAIN_TIME, || !proxy.has_open_requests(false));
+        wait_until(DRAIN_TIME, || !proxy.awaits_server());
     }
     let fault = fault.map(|fault| proxy.upstream.fault(timeout).unwrap_or(fault));
     proxy.fail_all(fault.as_deref().unwrap_or("did not answer before the end of input"));

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use toolgate_domain::limits;
 
 use crate::asking::{Asking, CallKey};
+use crate::calls::Held;
 use crate::gate::Gate;
 use crate::listing::Tools;
 use crate::wire::{self, Envelope, INTERNAL_ERROR, INVALID_REQUEST, tell_client};
@@ -185,7 +186,7 @@ impl Proxy {
         match (self.open(&id, purpose.clone(), is_timed), purpose) {
             (Err(why), _) => tell_client(&wire::error(&id, INVALID_REQUEST, why)),
             (Ok(()), Purpose::Held(serial)) => {
-                self.call_tool(crate::calls::Held { id, serial, message, line: line.into() })
+                self.call_tool(Held { id, serial, message, line: line.into() })
             }
             (Ok(()), _) => self.upstream.send(self, &message, line),
         }
@@ -213,24 +214,25 @@ impl Proxy {
         self.state().open.contains_key(id)
     }
 
-    /// Whether the call is still held, and so was not cancelled. With `then`, it is held no longer:
-    /// it is closed, or stays open for the given purpose.
-    pub fn release(&self, id: &Value, serial: uuid::Uuid, then: Option<Option<Purpose>>) -> bool {
-        let open = &mut self.state().open;
-        let is_held = open
-            .get(id)
-            .is_some_and(|open| matches!(open.purpose, Purpose::Held(own) if own == serial));
-        match then.filter(|_| is_held) {
-            Some(Some(purpose)) => {
-                _ = open.insert(
-                    id.clone(),
-                    Open { purpose, deadline: Some(Instant::now() + self.timeout) },
-                )
-            }
-            Some(None) => _ = open.remove(id),
-            None => {}
+    /// Whether the call is still held, and so was not cancelled.
+    pub fn holds(&self, call: &Held) -> bool {
+        self.state().holds(call)
+    }
+
+    /// Closes a held call, or keeps it open for another purpose. False if it was cancelled.
+    pub fn release(&self, call: &Held, then: Option<Purpose>) -> bool {
+        let mut state = self.state();
+        if !state.holds(call) {
+            return false;
         }
-        is_held
+        match then {
+            Some(purpose) => state.open.insert(
+                call.id.clone(),
+                Open { purpose, deadline: Some(Instant::now() + self.timeout) },
+            ),
+            None => state.open.remove(&call.id),
+        };
+        true
     }
 
     /// The subscriptions that take notices about tools.
@@ -243,14 +245,15 @@ impl Proxy {
             .collect()
     }
 
-    /// Whether any request is held here, or with `held` false, is waiting for the server.
-    pub fn has_open_requests(&self, held: bool) -> bool {
+    /// Whether any call is held here, other than for a person's answer.
+    pub fn is_deciding(&self) -> bool {
         let state = self.state();
-        let counts = |open: &Open| {
-            if held { matches!(open.purpose, Purpose::Held(_)) } else { open.deadline.is_some() }
-        };
-        state.open.values().filter(|open| counts(open)).count()
-            > if held { state.asking.waiting() } else { 0 }
+        state.open.values().filter(|open| matches!(open.purpose, Purpose::Held(_))).count()
+            > state.asking.waiting()
+    }
+
+    pub fn awaits_server(&self) -> bool {
+        self.state().open.values().any(|open| open.deadline.is_some())
     }
 
     /// An error means that the server is beyond use.
@@ -374,6 +377,13 @@ impl Proxy {
 }
 
 impl State {
+    fn holds(&self, call: &Held) -> bool {
+        let open = self.open.get(&call.id);
+        open.is_some_and(
+            |open| matches!(open.purpose, Purpose::Held(serial) if serial == call.serial),
+        )
+    }
+
     fn extend_deadlines(&mut self, timeout: Duration) {
         let later = Instant::now() + timeout;
         self.open

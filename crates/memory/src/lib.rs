@@ -6,8 +6,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use async_trait::async_trait;
 use toolgate_domain::{
     Activity, ApprovalRequest, AuditEvent, AuditReach, Chain, Change, CountKey, Expired, LogRow,
-    Outcome, Planned, Receipt, Revision, ScopePath, SeenTool, Session, Sighting, Tally, Timestamp,
-    World, limits,
+    Outcome, Planned, Receipt, Revision, ScopePath, SeenTool, Session, Sighting, Timestamp,
+    ToolName, World, limits,
 };
 use toolgate_ports::{
     AuditQuery, Commit, Delta, Entry, LogEnd, Numbered, Page, ReceiptQuery, RequestQuery,
@@ -29,6 +29,8 @@ struct State {
     /// How many came before the first of `receipts`.
     expired_receipts: i64,
     checkpoints: BTreeMap<i64, SignedCheckpoint>,
+    counts: BTreeMap<CountKey, i64>,
+    counted: i64,
     /// Newest first.
     sightings: Vec<Sighting>,
     receipt_ids: HashSet<Uuid>,
@@ -69,10 +71,12 @@ impl Store for MemoryStore {
         }
         state.world = planned.world.clone();
         for change in &planned.changes {
-            let toolgate_domain::Change::EraseArguments { path, since, until, username } = change
-            else {
-                continue;
-            };
+            if let Change::DeleteScope { path } = change {
+                state
+                    .counts
+                    .retain(|key, _| !key.scope.parse().is_ok_and(|scope| path.contains(&scope)));
+            }
+            let Change::EraseArguments { path, since, until, username } = change else { continue };
             let reach = AuditReach { scope: path.clone(), since: *since };
             let receipts =
                 state.receipts.iter_mut().filter(|it| reach.covers(&it.scope, it.revision));
@@ -176,10 +180,18 @@ impl Store for MemoryStore {
         Ok(())
     }
 
-    async fn seen_tools(&self, reach: &AuditReach) -> Result<Vec<SeenTool>, StoreError> {
+    async fn seen_tools(
+        &self,
+        reach: &AuditReach,
+        tool: Option<ToolName>,
+    ) -> Result<Vec<SeenTool>, StoreError> {
         let state = self.state();
         let mut groups: BTreeMap<_, (&Sighting, HashSet<_>)> = BTreeMap::new();
-        for it in state.sightings.iter().filter(|it| reach.covers(&it.scope, it.revision)) {
+        for it in state
+            .sightings
+            .iter()
+            .filter(|it| reach.covers(&it.scope, it.revision) && is(&tool, &it.tool))
+        {
             groups
                 .entry((&it.tool, it.definition.digest))
                 .or_insert((it, HashSet::new()))
@@ -225,11 +237,7 @@ impl Store for MemoryStore {
         Ok((after.max(gone) + 1..=through).take(most).map_while(row).collect())
     }
 
-    async fn add_checkpoint(
-        &self,
-        checkpoint: &SignedCheckpoint,
-        _: &[(CountKey, i64)],
-    ) -> Result<bool, StoreError> {
+    async fn add_checkpoint(&self, checkpoint: &SignedCheckpoint) -> Result<bool, StoreError> {
         let checkpoints = &mut self.state().checkpoints;
         let is_first = !checkpoints.contains_key(&checkpoint.number);
         checkpoints.entry(checkpoint.number).or_insert_with(|| checkpoint.clone());
@@ -256,27 +264,42 @@ impl Store for MemoryStore {
             .cloned())
     }
 
-    /// Counted when it is asked for.
+    async fn counted(&self) -> Result<i64, StoreError> {
+        Ok(self.state().counted)
+    }
+
+    async fn add_counts(
+        &self,
+        after: i64,
+        through: i64,
+        counts: &[(CountKey, i64)],
+    ) -> Result<bool, StoreError> {
+        let mut state = self.state();
+        if state.counted != after {
+            return Ok(false);
+        }
+        counts
+            .iter()
+            .for_each(|(key, count)| *state.counts.entry(key.clone()).or_default() += count);
+        state.counted = through;
+        Ok(true)
+    }
+
     async fn activity(&self, scope: &ScopePath, from_day: i64) -> Result<Activity, StoreError> {
         let state = self.state();
-        let since = state.world.scope(scope.as_str()).map_or(0, |scope| scope.created_in);
-        let receipts =
-            state.receipts.iter().filter(|it| scope.contains(&it.scope) && it.revision >= since);
         let mut activity = Activity {
             latest: state.expired_receipts + state.receipts.len() as i64,
             ..Activity::default()
         };
         let mut subjects = BTreeMap::<_, i64>::new();
-        let mut tally = Tally::default();
-        receipts.for_each(|receipt| tally.add(&receipt.log_row(0).record));
-        for (key, count) in tally
-            .finish()
-            .into_iter()
+        for (key, count) in state
+            .counts
+            .iter()
             .filter(|(key, _)| key.scope == scope.as_str() && key.day >= from_day)
         {
             match key.subject.is_empty() {
-                true => activity.days.push((key.day, key.outcome, count)),
-                false => *subjects.entry((key.outcome, key.subject)).or_default() += count,
+                true => activity.days.push((key.day, key.outcome, *count)),
+                false => *subjects.entry((key.outcome, key.subject.clone())).or_default() += count,
             }
         }
         for outcome in Outcome::ALL {
@@ -302,6 +325,11 @@ impl Store for MemoryStore {
             state.receipt_ids.remove(&receipt.id);
         }
         state.expired_receipts += count;
+        Ok(false)
+    }
+
+    /// A commit erases at once.
+    async fn erase_some(&self) -> Result<bool, StoreError> {
         Ok(false)
     }
 

@@ -2,7 +2,7 @@ use async_trait::async_trait;
 use toolgate_domain::{
     Activity, ApprovalRequest, AuditEvent, AuditReach, Basis, Chain, Change, CountKey, Expired,
     LogRow, Planned, Receipt, Revision, ScopePath, SeenTool, Session, Sighting, Timestamp,
-    Username, Verdict, World,
+    ToolName, Username, Verdict, World,
 };
 use uuid::Uuid;
 
@@ -140,8 +140,12 @@ pub trait Store: Send + Sync {
     /// Keeps one for each user, scope, tool and definition, and only each user's newest.
     async fn add_sightings(&self, sightings: &[Sighting]) -> Result<(), StoreError>;
 
-    /// The definitions seen most lately, each once.
-    async fn seen_tools(&self, reach: &AuditReach) -> Result<Vec<SeenTool>, StoreError>;
+    /// The definitions seen most lately, each once; with `tool`, only that one's.
+    async fn seen_tools(
+        &self,
+        reach: &AuditReach,
+        tool: Option<ToolName>,
+    ) -> Result<Vec<SeenTool>, StoreError>;
 
     /// Numbers at or below which no row will be committed any more.
     async fn log_end(&self) -> Result<LogEnd, StoreError>;
@@ -155,12 +159,8 @@ pub trait Store: Send + Sync {
         most: usize,
     ) -> Result<Vec<LogRow>, StoreError>;
 
-    /// Stores it and adds its receipts' counts to [`Store::activity`], unless its number is taken.
-    async fn add_checkpoint(
-        &self,
-        checkpoint: &SignedCheckpoint,
-        counts: &[(CountKey, i64)],
-    ) -> Result<bool, StoreError>;
+    /// Stores it, unless its number is taken.
+    async fn add_checkpoint(&self, checkpoint: &SignedCheckpoint) -> Result<bool, StoreError>;
 
     /// The first `most` numbered `from` or above.
     async fn checkpoints(
@@ -175,11 +175,25 @@ pub trait Store: Send + Sync {
         until: Option<Timestamp>,
     ) -> Result<Option<SignedCheckpoint>, StoreError>;
 
+    /// The number of the last receipt that [`Store::activity`] counts.
+    async fn counted(&self) -> Result<i64, StoreError>;
+
+    /// Adds the counts of the receipts up to `through`, unless [`Store::counted`] has moved on from `after`.
+    async fn add_counts(
+        &self,
+        after: i64,
+        through: i64,
+        counts: &[(CountKey, i64)],
+    ) -> Result<bool, StoreError>;
+
     async fn activity(&self, scope: &ScopePath, from_day: i64) -> Result<Activity, StoreError>;
 
     /// Deletes some of the sessions and approval requests that have ended, and of what has
     /// `expired`. Says whether there may be more.
     async fn sweep(&self, now: Timestamp, expired: &Expired) -> Result<bool, StoreError>;
+
+    /// Carries out a little of the erasures that have been committed. Says whether there may be more.
+    async fn erase_some(&self) -> Result<bool, StoreError>;
 
     /// Finishes what is under way and lets go of the database.
     async fn close(&self);

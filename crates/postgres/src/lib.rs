@@ -30,6 +30,7 @@ resume_numbers: &["SELECT setval(pg_get_serial_sequence(name, 'id'), GREATEST(la
         ('ai_tool_rules', (SELECT MAX(id) FROM ai_tool_rules)),
         ('audit_events', (SELECT MAX(id) FROM audit_events)),
         ('mcp_sightings', (SELECT MAX(id) FROM mcp_sightings)),
+        ('erasures', (SELECT MAX(id) FROM erasures)),
         ('receipts', GREATEST((SELECT MAX(id) FROM receipts), (SELECT MAX(last_receipt) FROM checkpoints)))
     ) AS numbered (name, last)"],
 readers: 8,

@@ -144,7 +144,6 @@ pub async fn erase(
     body: Body,
 ) -> Answer<Value> {
     let ToErase { scope, until, username } = read_json(body, limits::SESSION_BODY_BYTES).await?;
-    let (until, _) =
-        service.edit(&caller, |plan| plan.erase_arguments(&scope, until, username.clone())).await?;
-    Ok(Json(json!({ "erased_until": until })))
+    let (until, finished) = service.erase(&caller, &scope, until, username.as_ref()).await?;
+    Ok(Json(json!({ "erased_until": until, "finished": finished })))
 }

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use toolgate_domain::{
-    Activity, Actor, AuditEvent, AuditReach, Credential, Digest, Plan, Planned, Receipt, Refusal,
-    ScopePath, Timestamp, TokenRequest, Username, World, day_of, limits,
+    Actor, AuditEvent, AuditReach, Credential, Digest, Plan, Planned, Receipt, Refusal, ScopePath,
+    Timestamp, TokenRequest, Username, World, limits,
 };
 use toolgate_ports::{AuditQuery, Commit, Numbered, ReceiptQuery};
 use uuid::Uuid;
@@ -130,19 +130,6 @@ impl Service {
             view.world.audit_reach(&view.actor, path)?
         };
         Ok(within(READ_DEADLINE, self.store.receipts(&reach, &query)).await?)
-    }
-
-    /// Counts of the decisions at or below a scope, over the last `days`.
-    pub async fn activity(
-        &self,
-        view: &View,
-        path: &ScopePath,
-        days: i64,
-    ) -> Result<Activity, Error> {
-        view.scope(path)?;
-        // So that the very latest call is counted. If the log is far behind, the page does not wait.
-        let _ = within(limits::STORE_DEADLINE, self.seal()).await;
-        Ok(within(READ_DEADLINE, self.store.activity(path, day_of(view.now) + 1 - days)).await?)
     }
 
     /// The number of a recent receipt, from which to search backwards.

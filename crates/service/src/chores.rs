@@ -10,6 +10,8 @@ enum Chore {
     /// Requests never rely on it; it keeps the last-known denies recent in case the store goes away.
     Poll,
     Seal,
+    Count,
+    Erase,
     CleanUp,
 }
 
@@ -17,6 +19,8 @@ pub(crate) fn start(service: &Arc<Service>) {
     for (chore, seconds, words) in [
         (Chore::Poll, 1, "read the store"),
         (Chore::Seal, 1, "seal the audit log"),
+        (Chore::Count, 1, "count receipts"),
+        (Chore::Erase, 10, "erase recorded arguments"),
         (Chore::CleanUp, 30, "delete what has expired"),
     ] {
         let service = Arc::downgrade(service);
@@ -55,6 +59,8 @@ impl Service {
                 self.seal().await?;
                 self.metrics.sealed_at.set(started.timestamp());
             }
+            Chore::Count => self.count_if_due().await?,
+            Chore::Erase => drop(self.go_on_erasing().await?),
             Chore::CleanUp => self.clean_up().await?,
         }
         Ok(())

@@ -56,7 +56,7 @@ impl Service {
         path: &ScopePath,
     ) -> Result<Vec<ToolReview>, Error> {
         let (policy, reach) = (view.policy(path)?, view.world.audit_reach(&view.actor, path)?);
-        let seen = within(READ_DEADLINE, self.store.seen_tools(&reach)).await?;
+        let seen = within(READ_DEADLINE, self.store.seen_tools(&reach, None)).await?;
         // A definition that the pinned one has since replaced needs no review.
         let mut reviews: Vec<ToolReview> = Vec::new();
         let mut settled = std::collections::HashSet::new();
@@ -88,10 +88,9 @@ impl Service {
             view.world.writable(&view.actor, path)?;
             let (digest, reach): (Digest, _) =
                 (digest.trim().parse()?, view.world.audit_reach(&view.actor, path)?);
-            let seen = within(READ_DEADLINE, self.store.seen_tools(&reach)).await?;
-            let found = seen
-                .into_iter()
-                .find(|seen| seen.tool.as_str() == tool.trim() && seen.definition.digest == digest);
+            let seen =
+                within(READ_DEADLINE, self.store.seen_tools(&reach, Some(tool.parse()?))).await?;
+            let found = seen.into_iter().find(|seen| seen.definition.digest == digest);
             pinned = Some(
                 found
                     .ok_or_else(|| {

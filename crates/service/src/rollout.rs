@@ -13,6 +13,9 @@ use crate::{Caller, Error, Service, View};
 
 /// How long one request replays before it reports its progress.
 const REPLAY_SLICE: Duration = Duration::from_secs(2);
+/// Each request reads and plans the draft again, which must stay a small part of its work.
+const SLICE_PER_RULE: Duration = Duration::from_micros(500);
+const LONGEST_SLICE: Duration = Duration::from_secs(30);
 const REPLAY_PAGE: usize = 2500;
 
 /// Runs long work where it holds up no request.
@@ -145,10 +148,11 @@ impl Service {
         mut replay: Replay,
     ) -> Result<Replay, Error> {
         let ReplayRequest { scope, documents, from, enforces_observed } = request;
+        let rules: usize = documents.iter().map(|document| document.rules.len()).sum();
+        let slice = SLICE_PER_RULE.saturating_mul(rules as u32).clamp(REPLAY_SLICE, LONGEST_SLICE);
         let (started, planner) = (Instant::now(), view.clone());
-        let draft = off_thread(move || planner.plan(&documents))
-            .await?
-            .map_or_else(|| (*view.world).clone(), |planned| planned.world);
+        let draft =
+            off_thread(move || planner.plan(&documents)).await?.map(|planned| planned.world);
         let replayer = Arc::new(Replayer {
             current: view.world.clone(),
             draft,
@@ -167,7 +171,7 @@ impl Service {
                 rows.iter().for_each(|row| replayer.add(&mut replay, &row.item));
                 Replay { next, ..replay }
             });
-            if next.is_none() || started.elapsed() > REPLAY_SLICE {
+            if next.is_none() || started.elapsed() > slice {
                 return Ok(judged.await);
             }
             let (so_far, more) = tokio::join!(judged, read(next));

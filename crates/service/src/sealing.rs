@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use toolgate_domain::{Chain, Checkpoint, Expired, Tally, Timestamp};
+use toolgate_domain::{Chain, Checkpoint, Expired, Timestamp};
 use toolgate_ports::{LogEnd, SignedCheckpoint};
 
 use crate::administer::READ_DEADLINE;
@@ -33,7 +33,7 @@ impl Service {
         Ok(read.and_then(|(it, is_ours)| (is_ours && it.at <= time).then_some(it)))
     }
 
-    /// Seals everything that was recorded before this call, and counts its receipts.
+    /// Seals everything that was recorded before this call.
     pub async fn seal(&self) -> Result<(), Error> {
         let mut last_seen = self.sealing.lock().await;
         let end = within(READ_DEADLINE, self.store.log_end()).await?;
@@ -77,17 +77,17 @@ impl Service {
             return Ok(false);
         }
 
-        let mut counts = Tally::default();
         for (chain, end) in [(Chain::Change, end.changes), (Chain::Receipt, end.receipts)] {
             let (link, mut left) = (next.link_mut(chain), BYTES_PER_CHECKPOINT);
             while link.row < end && left > 0 {
-                let rows = self.store.log_rows(chain, link.row, end, ROWS_AT_ONCE).await?;
+                let (rows, through) = self.log_page(chain, link.row, end).await?;
+                // Counted while they are at hand, to save reading them again.
+                if chain == Chain::Receipt {
+                    self.unstored.lock().await.add(link.row, through, &rows);
+                }
                 rows.iter().for_each(|row| link.add(&row.record));
-                link.row = rows.get(ROWS_AT_ONCE - 1).map_or(end, |last| last.number);
+                link.row = through;
                 left = left.saturating_sub(rows.iter().map(|row| row.record.len()).sum());
-                rows.iter()
-                    .filter(|_| chain == Chain::Receipt)
-                    .for_each(|row| counts.add(&row.record));
             }
         }
         let signed = SignedCheckpoint {
@@ -97,7 +97,7 @@ impl Service {
             signed: self.notary.sign(&next)?,
         };
         // If another replica came first, the next round starts from its checkpoint.
-        self.store.add_checkpoint(&signed, &counts.finish()).await?;
+        self.store.add_checkpoint(&signed).await?;
         Ok(true)
     }
 

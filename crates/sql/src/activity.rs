@@ -5,7 +5,21 @@ use toolgate_domain::{Activity, CountKey, ScopePath};
 use crate::Result;
 use crate::connection::{Connection, Required, Row, values};
 
-pub async fn add(db: &mut Connection, counts: &[(CountKey, i64)]) -> Result<()> {
+pub async fn counted(db: &mut Connection) -> Result<i64> {
+    db.integer("SELECT COALESCE(MAX(last_receipt), 0) FROM counted").await
+}
+
+pub async fn add(
+    mut db: Connection,
+    after: i64,
+    through: i64,
+    counts: &[(CountKey, i64)],
+) -> Result<bool> {
+    let sql = "INSERT INTO counted (id, last_receipt) VALUES (1, ?)
+        ON CONFLICT (id) DO UPDATE SET last_receipt = excluded.last_receipt WHERE counted.last_receipt = ?";
+    if db.change(sql, values![through, after]).await? == 0 {
+        return db.commit().await.map(|()| false);
+    }
     let statement = [
         "INSERT INTO receipt_counts (scope, is_total, day, outcome, subject, calls) VALUES",
         "(?, ?, ?, ?, ?, ?)",
@@ -21,7 +35,8 @@ pub async fn add(db: &mut Connection, counts: &[(CountKey, i64)]) -> Result<()> 
             *calls
         ])
     })
-    .await
+    .await?;
+    db.commit().await.map(|()| true)
 }
 
 pub async fn read(db: &mut Connection, scope: &ScopePath, from_day: i64) -> Result<Activity> {

@@ -16,7 +16,7 @@ const FORMAT: u32 = 1;
 const ROWS_AT_ONCE: usize = 256;
 
 /// Each after those that it refers to. `recent_changes` is only a shortcut, and is left out.
-pub const TABLES: [&str; 14] = [
+pub const TABLES: [&str; 16] = [
     "instance",
     "scopes",
     "users",
@@ -28,6 +28,8 @@ pub const TABLES: [&str; 14] = [
     "sessions",
     "receipts",
     "receipt_counts",
+    "counted",
+    "erasures",
     "checkpoints",
     "approval_requests",
     "mcp_sightings",

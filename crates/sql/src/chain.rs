@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use toolgate_domain::{Chain, CountKey, Expired, LogRow, Timestamp, limits};
+use toolgate_domain::{Chain, Expired, LogRow, Timestamp, limits};
 use toolgate_ports::{LogEnd, SignedCheckpoint};
 
 use crate::connection::{Connection, Required, Row, Value, values};
-use crate::{Result, activity};
+use crate::{Result, log, receipts};
 
 /// Few enough that deleting them holds up no decision.
 const DELETED_AT_ONCE: usize = 1000;
@@ -49,19 +49,12 @@ pub async fn rows(
     through: i64,
     most: usize,
 ) -> Result<Vec<LogRow>> {
-    let rest = match chain {
-        Chain::Change => {
-            "actor, action, scope, subject, before_value, after_value FROM audit_events"
-        }
-        Chain::Receipt => {
-            // Each column that is fetched costs more than its bytes, and none of these holds a line break.
-            "receipt_id || '\n' || session_id || '\n' || username || '\n' || scope || '\n' || tool || '\n' || \
-                verdict || '\n' || basis || '\n' || details, recorded_call FROM receipts"
-        }
+    let (columns, table) = match chain {
+        Chain::Change => (log::EVENT_COLUMNS, "audit_events"),
+        Chain::Receipt => (receipts::FETCHED, "receipts"),
     };
-    let sql = format!(
-        "SELECT id, created_at, revision, {rest} WHERE id > ? AND id <= ? ORDER BY id LIMIT ?"
-    );
+    let sql =
+        format!("SELECT id, {columns} FROM {table} WHERE id > ? AND id <= ? ORDER BY id LIMIT ?");
     let read = |row: &mut Row| {
         let (number, at, revision) =
             (row.integer().required()?, row.time().required()?, row.integer().required()?);
@@ -70,8 +63,7 @@ pub async fn rows(
                 LogRow::of_change(number, at, revision, texts(row)?, [row.text()?, row.text()?])
             }
             Chain::Receipt => {
-                let mut joined = row.text().required()?.splitn(8, '\n');
-                let [texts @ .., details] = [(); 8].map(|()| joined.next().unwrap_or_default());
+                let [texts @ .., details] = receipts::unjoined(row)?;
                 LogRow::of_receipt(number, at, revision, texts, details, row.text()?)
             }
         })
@@ -121,21 +113,12 @@ pub async fn latest(
     Ok(select(db, rest, values).await?.pop())
 }
 
-pub async fn add(
-    mut db: Connection,
-    checkpoint: &SignedCheckpoint,
-    counts: &[(CountKey, i64)],
-) -> Result<bool> {
+pub async fn add(db: &mut Connection, checkpoint: &SignedCheckpoint) -> Result<bool> {
     let SignedCheckpoint { number, at, last_receipt, signed } = checkpoint.clone();
     let sql =
         "INSERT INTO checkpoints (number, created_at, last_receipt, signed) VALUES (?, ?, ?, ?)
-        ON CONFLICT (number) DO NOTHING RETURNING number";
-    let is_first =
-        !db.all(sql, values![number, at, last_receipt, signed], |_| Ok(())).await?.is_empty();
-    if is_first {
-        activity::add(&mut db, counts).await?;
-    }
-    db.commit().await.map(|()| is_first)
+        ON CONFLICT (number) DO NOTHING";
+    Ok(db.change(sql, values![number, at, last_receipt, signed]).await? > 0)
 }
 
 pub async fn sweep(mut db: Connection, now: Timestamp, expired: &Expired) -> Result<bool> {

@@ -6,6 +6,7 @@ mod backup;
 mod chain;
 mod connection;
 mod driver;
+mod erasures;
 mod load;
 mod log;
 mod pool;
@@ -19,7 +20,7 @@ mod write;
 use async_trait::async_trait;
 use toolgate_domain::{
     Activity, ApprovalRequest, AuditEvent, AuditReach, Chain, CountKey, Expired, LogRow, Planned,
-    Receipt, Revision, ScopePath, SeenTool, Session, Sighting, Timestamp, World,
+    Receipt, Revision, ScopePath, SeenTool, Session, Sighting, Timestamp, ToolName, World,
 };
 use toolgate_ports::{
     AuditQuery, Commit, Delta, Entry, LogEnd, Numbered, ReceiptQuery, RequestQuery,
@@ -106,8 +107,12 @@ impl Store for SqlStore {
         sightings::add(self.open(Intent::Write).await?, sightings).await
     }
 
-    async fn seen_tools(&self, reach: &AuditReach) -> Result<Vec<SeenTool>> {
-        sightings::seen(&mut self.open(Intent::Read).await?, reach).await
+    async fn seen_tools(
+        &self,
+        reach: &AuditReach,
+        tool: Option<ToolName>,
+    ) -> Result<Vec<SeenTool>> {
+        sightings::seen(&mut self.open(Intent::Read).await?, reach, tool.as_ref()).await
     }
 
     async fn log_end(&self) -> Result<LogEnd> {
@@ -124,12 +129,8 @@ impl Store for SqlStore {
         chain::rows(&mut self.open(Intent::Read).await?, of, after, through, most).await
     }
 
-    async fn add_checkpoint(
-        &self,
-        checkpoint: &SignedCheckpoint,
-        counts: &[(CountKey, i64)],
-    ) -> Result<bool> {
-        chain::add(self.open(Intent::Write).await?, checkpoint, counts).await
+    async fn add_checkpoint(&self, checkpoint: &SignedCheckpoint) -> Result<bool> {
+        chain::add(&mut self.open(Intent::WriteOnce).await?, checkpoint).await
     }
 
     async fn checkpoints(&self, from: i64, most: usize) -> Result<Vec<SignedCheckpoint>> {
@@ -143,6 +144,19 @@ impl Store for SqlStore {
         chain::latest(&mut self.open(Intent::Read).await?, until).await
     }
 
+    async fn counted(&self) -> Result<i64> {
+        activity::counted(&mut self.open(Intent::Read).await?).await
+    }
+
+    async fn add_counts(
+        &self,
+        after: i64,
+        through: i64,
+        counts: &[(CountKey, i64)],
+    ) -> Result<bool> {
+        activity::add(self.open(Intent::Write).await?, after, through, counts).await
+    }
+
     async fn activity(&self, scope: &ScopePath, from_day: i64) -> Result<Activity> {
         let mut db = self.open(Intent::Snapshot).await?;
         let activity = activity::read(&mut db, scope, from_day).await?;
@@ -151,6 +165,10 @@ impl Store for SqlStore {
 
     async fn sweep(&self, now: Timestamp, expired: &Expired) -> Result<bool> {
         chain::sweep(self.open(Intent::Write).await?, now, expired).await
+    }
+
+    async fn erase_some(&self) -> Result<bool> {
+        erasures::go_on(self).await
     }
 
     async fn close(&self) {

@@ -6,7 +6,7 @@ use toolgate_ports::{AuditQuery, Numbered, Page};
 use crate::Result;
 use crate::connection::{Connection, Required, Row, Value, values};
 
-const EVENT_COLUMNS: &str =
+pub const EVENT_COLUMNS: &str =
     "created_at, revision, actor, action, scope, subject, before_value, after_value";
 
 pub async fn append_events(db: &mut Connection, events: &[&AuditEvent]) -> Result<()> {
@@ -59,7 +59,7 @@ pub struct Search {
 
 /// With more rows than this in a subtree, its newest are found sooner by walking back through the table.
 const SORTED_ROWS: i64 = 20_000;
-pub const IN_SUBTREE: &str = "(scope = ? OR (scope > ? AND scope < ?))";
+const IN_SUBTREE: &str = "(scope = ? OR (scope > ? AND scope < ?))";
 /// The same, in a form for which no planner uses the index.
 const SCANNED_SUBTREE: &str = "(scope || '' = ? OR (scope || '' > ? AND scope || '' < ?))";
 
@@ -82,6 +82,12 @@ impl Search {
             self.conditions.push(condition);
             self.values.push(value.into());
         }
+        self
+    }
+
+    /// Adds a condition that takes no value.
+    pub fn only(mut self, condition: &'static str) -> Self {
+        self.conditions.push(condition);
         self
     }
 

@@ -1,17 +1,21 @@
 //! Receipts as rows.
 
-use toolgate_domain::{AuditReach, Basis, Receipt, Timestamp, Username, Verdict};
+use toolgate_domain::{AuditReach, Basis, Receipt, Username, Verdict};
 use toolgate_ports::{Entry, Numbered, ReceiptQuery};
 
 use crate::connection::{
-    Connection, Intent, ROWS_AT_ONCE, Required, Row, Value, repeated, to_json, values,
+    Connection, Intent, ROWS_AT_ONCE, Required, Row, Value, corrupt, repeated, to_json, values,
 };
-use crate::log::{IN_SUBTREE, Search};
+use crate::log::Search;
 use crate::{Result, SqlStore};
 
 const COLUMNS: &str = "receipt_id, created_at, revision, session_id, username, scope, tool, \
                        verdict, basis, details, recorded_call";
 
+/// Each column that is fetched costs more than its bytes, and none that is joined here holds a line break.
+pub const FETCHED: &str = "created_at, revision, \
+    receipt_id || '\n' || session_id || '\n' || username || '\n' || scope || '\n' || tool || '\n' || \
+    verdict || '\n' || basis || '\n' || details, recorded_call";
 const MARKS: &str = "(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
 const ONCE: &str = "ON CONFLICT (receipt_id) DO NOTHING";
 
@@ -86,40 +90,30 @@ pub async fn search(
         .and("tool = ?", query.tool.as_deref())
         .and("verdict = ?", query.verdict.map(Verdict::as_str))
         .and("basis = ?", query.basis.map(Basis::as_str))
-        .run(db, "receipts", COLUMNS, read)
+        .run(db, "receipts", FETCHED, read)
         .await
 }
 
-pub async fn erase_arguments(
-    db: &mut Connection,
-    reach: &AuditReach,
-    until: Timestamp,
-    username: Option<&Username>,
-) -> Result<()> {
-    let mut sql = "UPDATE receipts SET recorded_call = NULL WHERE recorded_call IS NOT NULL \
-                   AND revision >= ? AND created_at < ? AND username = COALESCE(?, username)"
-        .to_owned();
-    let mut values = values![reach.since, until, username.map(Username::to_string)];
-    if !reach.scope.is_instance() {
-        let (low, high) = reach.scope.descendant_bounds();
-        sql += &format!(" AND {IN_SUBTREE}");
-        values.extend(values![reach.scope.as_str(), low, high]);
-    }
-    db.execute(&sql, values).await
+/// The texts that [`FETCHED`] joins.
+pub fn unjoined<'r>(row: &mut Row<'r>) -> Result<[&'r str; 8]> {
+    let mut joined = row.text().required()?.splitn(8, '\n');
+    Ok([(); 8].map(|()| joined.next().unwrap_or_default()))
 }
 
 fn read(row: &mut Row) -> Result<Receipt> {
+    let (at, revision) = (row.time().required()?, row.integer().required()?);
+    let [id, session, username, scope, tool, verdict, basis, details] = unjoined(row)?;
     Ok(Receipt {
-        id: row.parsed().required()?,
-        at: row.time().required()?,
-        revision: row.integer().required()?,
-        session: row.parsed().required()?,
-        username: row.parsed().required()?,
-        scope: row.parsed().required()?,
-        tool: row.parsed().required()?,
-        verdict: row.parsed().required()?,
-        basis: row.parsed().required()?,
-        details: row.json().required()?,
-        call: row.parsed()?,
+        id: id.parse().map_err(corrupt)?,
+        at,
+        revision,
+        session: session.parse().map_err(corrupt)?,
+        username: username.parse().map_err(corrupt)?,
+        scope: scope.parse().map_err(corrupt)?,
+        tool: tool.into(),
+        verdict: verdict.parse().map_err(corrupt)?,
+        basis: basis.parse().map_err(corrupt)?,
+        details: serde_json::from_str(details).map_err(corrupt)?,
+        call: row.text()?.map(Into::into),
     })
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use toolgate_domain::{AuditReach, Definition, SeenTool, Sighting, limits};
+use toolgate_domain::{AuditReach, Definition, SeenTool, Sighting, ToolName, limits};
 
 use crate::Result;
 use crate::connection::{Connection, Required, Row, values};
@@ -28,10 +28,17 @@ pub async fn add(mut db: Connection, sightings: &[Sighting]) -> Result<()> {
     db.commit().await
 }
 
-pub async fn seen(db: &mut Connection, reach: &AuditReach) -> Result<Vec<SeenTool>> {
-    let sql = "SELECT tool, MAX(definition), digest, COUNT(DISTINCT username), MAX(seen_at) FROM mcp_sightings
-               WHERE revision >= ? AND (scope = ? OR (scope > ? AND scope < ?))
-               GROUP BY tool, digest ORDER BY 5 DESC LIMIT ?";
+pub async fn seen(
+    db: &mut Connection,
+    reach: &AuditReach,
+    tool: Option<&ToolName>,
+) -> Result<Vec<SeenTool>> {
+    let sql = format!(
+        "SELECT tool, MAX(definition), digest, COUNT(DISTINCT username), MAX(seen_at) FROM mcp_sightings
+        WHERE {} AND revision >= ? AND (scope = ? OR (scope > ? AND scope < ?))
+        GROUP BY tool, digest ORDER BY 5 DESC LIMIT ?",
+        if tool.is_some() { "tool = ?" } else { "tool <> ?" }
+    );
     let (low, high) = reach.scope.descendant_bounds();
     let read = |row: &mut Row| {
         Ok(SeenTool {
@@ -45,8 +52,15 @@ pub async fn seen(db: &mut Connection, reach: &AuditReach) -> Result<Vec<SeenToo
         })
     };
     db.all(
-        sql,
-        values![reach.since, reach.scope.as_str(), low, high, limits::LISTED_SIGHTINGS as i64],
+        &sql,
+        values![
+            tool.map_or("", ToolName::as_str),
+            reach.since,
+            reach.scope.as_str(),
+            low,
+            high,
+            limits::LISTED_SIGHTINGS as i64
+        ],
         read,
     )
     .await

@@ -64,7 +64,7 @@ async fn apply(db: &mut Connection, change: &Change) -> Result<()> {
         Change::SetSettings { path, settings } => set_settings(path, settings),
         Change::EraseArguments { path, since, until, username } => {
             let reach = toolgate_domain::AuditReach { scope: path.clone(), since: *since };
-            return crate::receipts::erase_arguments(db, &reach, *until, username.as_ref()).await;
+            return crate::erasures::begin(db, &reach, *until, username.as_ref()).await;
         }
         Change::MarkApplied { path, digest } => (
             "UPDATE scopes SET applied_digest = ? WHERE path = ?",

@@ -24,13 +24,17 @@ async fn compare(work: &str, sides: [(&str, &[Request]); 2]) -> Result<()> {
         measured.micros += crate::server::seal(address).await? / requests.len() as f64;
         Ok(measured)
     };
-    let medians = |loads: Vec<Load>| {
+    let [ours, theirs] = rounds(&sides, round).await?;
+    // Nor is counting free. It is done once here, and spread over all our requests.
+    let [(address, requests), _] = sides;
+    let counting = crate::server::count(address).await? / (requests.len() * ours.len()) as f64;
+    let medians = |(loads, later): (Vec<Load>, f64)| {
         (
-            1e6 / median(loads.iter().map(|it| it.micros).collect()),
+            1e6 / (median(loads.iter().map(|it| it.micros).collect()) + later),
             median(loads.iter().map(|it| it.p99_micros / 1e3).collect()),
         )
     };
-    let [(ours, our_p99), (theirs, their_p99)] = rounds(&sides, round).await?.map(medians);
+    let [(ours, our_p99), (theirs, their_p99)] = [(ours, counting), (theirs, 0.0)].map(medians);
     println!(
         "| {work} | {ours:.0} | {theirs:.0} | {:.2} | {our_p99:.1} ms | {their_p99:.1} ms |",
         ours / theirs

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::task::JoinSet;
-use toolgate_domain::ScopePath;
+use toolgate_domain::{Digest, ScopePath};
 use toolgate_workload::measure::micros_since;
 use toolgate_workload::organisation::{AGENT_TOKEN, PERSONAL_TOKEN};
 
@@ -42,6 +42,16 @@ pub fn get(route: &str, expect: &str) -> Request {
     }
 }
 
+/// As the admin's browser posts it.
+pub fn form(route: &str, fields: &str) -> Request {
+    let body = format!("form_token={}&{fields}", Digest::of(format!("form {PERSONAL_TOKEN}")));
+    let head = format!(
+        "POST {route} HTTP/1.1\r\nhost: localhost\r\ncookie: toolgate={PERSONAL_TOKEN}\r\ncontent-length: {}",
+        body.len()
+    );
+    Request { text: format!("{head}\r\n\r\n{body}").into(), expect: "".into() }
+}
+
 pub fn session_start(project: &ScopePath) -> Request {
     post("/v1/sessions", AGENT_TOKEN, json!({ "scope": project }), r#""status":"resolved""#)
 }
@@ -57,6 +67,9 @@ fn body_of(received: &[u8]) -> Result<Option<Vec<u8>>> {
     let mut response = httparse::Response::new(&mut headers);
     let httparse::Status::Complete(start) = response.parse(received)? else { return Ok(None) };
     let mut rest = received.get(start..).unwrap_or_default();
+    if response.code == Some(204) {
+        return Ok(Some(Vec::new()));
+    }
     if let Some(length) =
         response.headers.iter().find(|header| header.name.eq_ignore_ascii_case("content-length"))
     {
@@ -98,7 +111,10 @@ impl Connection {
                 break String::from_utf8(body)?;
             }
         };
-        let is_right = body.contains(&*request.expect) && !body.contains(r#""basis":"degraded""#);
+        let is_refused = !matches!(self.received.get("HTTP/1.1 ".len()), Some(b'2' | b'3'));
+        let is_right = !(is_refused && request.text.starts_with("POST"))
+            && body.contains(&*request.expect)
+            && !body.contains(r#""basis":"degraded""#);
         ensure!(is_right, "{} was answered without {}: {body:.2000}", request.text, request.expect);
         Ok(body)
     }

@@ -65,6 +65,13 @@ pub async fn seal(address: &str) -> Result<f64> {
     Ok(micros_since(started))
 }
 
+/// The same until it has stored its counts for the console, which it otherwise does each minute.
+pub async fn count(address: &str) -> Result<f64> {
+    let started = Instant::now();
+    Connection::open(address).await?.send(&get("/activity?scope=acme", "")).await?;
+    Ok(micros_since(started))
+}
+
 pub struct Server {
     pub address: String,
     pub process: Running,
@@ -120,24 +127,24 @@ impl Server {
         scratch.remove().await.map_err(|error| anyhow!(error))
     }
 
-    /// Adds 99 copies of each receipt over the 90 days before, and waits until the server has sealed them.
+    /// Adds 99 copies of each receipt over the 90 days before, and waits until the server has sealed and counted them.
     pub async fn multiply_receipts(&self) -> Result<()> {
         let mut database = SqliteConnectOptions::new()
             .filename(self.folder.path().join("toolgate.db"))
             .connect()
             .await?;
-        let copy = "WITH RECURSIVE copies (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM copies WHERE n < 99)
-            INSERT INTO receipts (receipt_id, created_at, revision, session_id, username, scope, tool, verdict, basis, details, recorded_call)
-            SELECT printf('%08x', n) || substr(receipt_id, 9), date(created_at, printf('-%d days', (99 - n) * 0.9)) || substr(created_at, 11),
+        let last: i64 =
+            sqlx::query_scalar("SELECT MAX(id) FROM receipts").fetch_one(&mut database).await?;
+        let copy = "INSERT INTO receipts (receipt_id, created_at, revision, session_id, username, scope, tool, verdict, basis, details, recorded_call)
+            SELECT printf('%08x', ?1) || substr(receipt_id, 9), date(created_at, printf('-%d days', (99 - ?1) * 0.9)) || substr(created_at, 11),
                 revision, session_id, username, scope, tool, verdict, basis, details, recorded_call
-            FROM copies CROSS JOIN receipts";
-        sqlx::query(copy).execute(&mut database).await?;
-        while Connection::open(&self.address)
-            .await?
-            .send(&get("/v1/audit/head", ""))
-            .await?
-            .contains("not available")
-        {}
+            FROM receipts WHERE id <= ?2";
+        for n in 1..100 {
+            sqlx::query(copy).bind(n).bind(last).execute(&mut database).await?;
+            seal(&self.address).await?;
+        }
+        // The page waits only so long for its counts.
+        while count(&self.address).await? > 1e6 {}
         Ok(())
     }
 }

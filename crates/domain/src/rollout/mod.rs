@@ -1,5 +1,6 @@
 //! What a change to policy would do, and what earlier ones did.
 
+mod comparison;
 mod example;
 mod history;
 mod preview;

@@ -96,7 +96,8 @@ pub struct Replay {
 #[derive(Debug, Clone)]
 pub struct Replayer {
     pub current: Arc<World>,
-    pub draft: World,
+    /// Absent if it is the same.
+    pub draft: Option<World>,
     /// Audit-only rules count as enforced in the draft.
     pub enforces_observed: bool,
     pub now: Timestamp,
@@ -135,12 +136,10 @@ impl Replayer {
 
         let (split, none) = (call.split(), Approvals::default());
         let context = Context::new(details.surface, details.mode, self.now);
-        let [current, draft] =
-            [&*self.current, &self.draft].map(|world| world.policy(scope, Some(user)));
+        let current = self.current.policy(scope, Some(user));
+        let draft = self.draft.as_ref().or(self.enforces_observed.then_some(&self.current));
+        let draft = draft.map(|world| world.policy(scope, Some(user)));
         let before = current.judge(&split, &context, &none);
-        let after =
-            draft.judge(&split, &Context { observing: self.enforces_observed, ..context }, &none);
-        let verdicts = [before.ruling.verdict, after.ruling.verdict];
         if was_ask {
             replay.asks.add(
                 &visible(&rule_to_write(&before)),
@@ -149,6 +148,10 @@ impl Replayer {
                 before.part.map(|part| part.text.as_str()),
             );
         }
+        let Some(draft) = &draft else { return };
+        let after =
+            draft.judge(&split, &Context { observing: self.enforces_observed, ..context }, &none);
+        let verdicts = [before.ruling.verdict, after.ruling.verdict];
         if verdicts[0] != verdicts[1] {
             let (by, lost) =
                 if after.ruling.rule.is_some() { (&after, "") } else { (&before, "no longer ") };

@@ -5,6 +5,7 @@ mod calls;
 mod editing;
 mod generated;
 mod lists;
+mod plans;
 mod real_bash;
 mod resolution;
 mod support;

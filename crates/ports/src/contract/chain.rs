@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use futures_util::future::{join, join_all};
 use toolgate_domain::{
-    Chain, Expired, Link, Mode, Outcome, Receipt, Session, Tally, day_of, limits,
+    Chain, Expired, Link, Mode, Outcome, Plan, Receipt, ScopeKind, Session, Tally, day_of, limits,
 };
 
 use super::record::{next, receipt, session};
@@ -46,7 +46,7 @@ pub async fn a_racing_reader_of_the_log_misses_nothing(store: &dyn Store) {
     );
 }
 
-pub async fn a_checkpoint_is_added_and_counted_once(store: &dyn Store) {
+pub async fn a_checkpoint_is_added_once(store: &dyn Store) {
     let planned =
         plan(&store.load().await.unwrap(), |plan| plan.create_user("dev", false).map(drop));
     store.commit(&planned).await.unwrap();
@@ -58,17 +58,33 @@ pub async fn a_checkpoint_is_added_and_counted_once(store: &dyn Store) {
     assert_eq!(rows(Chain::Receipt, 0).await, [receipts[0].log_row(1)]);
     assert_eq!(rows(Chain::Receipt, 1).await, [receipts[1].log_row(2)]);
 
-    let mut tally = Tally::default();
-    receipts.iter().for_each(|receipt| tally.add(&receipt.log_row(0).record));
-    let (counts, [first, second]) = (tally.finish(), [1, 2].map(checkpoint));
-    let added = join_all((0..4).map(|_| store.add_checkpoint(&first, &counts))).await;
+    let [first, second] = [1, 2].map(checkpoint);
+    let added = join_all((0..4).map(|_| store.add_checkpoint(&first))).await;
     assert_eq!(added.into_iter().filter(|added| *added.as_ref().unwrap()).count(), 1);
-    assert!(store.add_checkpoint(&second, &[]).await.unwrap());
+    assert!(store.add_checkpoint(&second).await.unwrap());
     assert_eq!(store.checkpoints(1, 9).await.unwrap(), [first.clone(), second.clone()]);
     for (until, latest) in
         [(None, Some(second)), (Some(first.at), Some(first)), (Some(SystemClock.now()), None)]
     {
         assert_eq!(store.latest_checkpoint(until).await.unwrap(), latest);
+    }
+}
+
+pub async fn receipts_are_counted_once(store: &dyn Store) {
+    let make = |plan: &mut Plan| {
+        plan.create_scope(&path("acme"), ScopeKind::Group)?;
+        plan.create_scope(&path("acme/api"), ScopeKind::Project)
+    };
+    let (world, mut tally) = (super::commit(store, make).await, Tally::default());
+    for tool in ["run_command", "get_issue"] {
+        tally.add(&Receipt { revision: 1, ..receipt(&session(), tool) }.log_row(0).record);
+    }
+    let counts = tally.finish(&world);
+    assert_eq!(store.counted().await.unwrap(), 0);
+    for (after, through, counts) in [(0, 2, counts.as_slice()), (2, 5, &[])] {
+        let added = join_all((0..4).map(|_| store.add_counts(after, through, counts))).await;
+        assert_eq!(added.into_iter().filter(|added| *added.as_ref().unwrap()).count(), 1);
+        assert_eq!(store.counted().await.unwrap(), through);
     }
     let yesterday = day_of(SystemClock.now()) - 1;
     for scope in ["/", "acme", "acme/api"] {
@@ -78,6 +94,8 @@ pub async fn a_checkpoint_is_added_and_counted_once(store: &dyn Store) {
     }
     assert_eq!(store.activity(&path("acme/web"), yesterday).await.unwrap().days, []);
     assert_eq!(store.activity(&path("acme"), yesterday + 2).await.unwrap().top, []);
+    super::commit(store, |plan| plan.delete_scope(&path("acme/api"), ScopeKind::Project)).await;
+    assert_eq!(store.activity(&path("acme/api"), yesterday).await.unwrap().days, []);
 }
 
 pub async fn what_has_ended_is_swept_and_numbers_go_on(store: &dyn Store) {
@@ -87,7 +105,7 @@ pub async fn what_has_ended_is_swept_and_numbers_go_on(store: &dyn Store) {
     store.record(&[next(&ended, Mode::Auto), next(&lasting, Mode::Auto)]).await.unwrap();
     write(store, &(0..1500).map(|_| receipt(&ended, "grep")).collect::<Vec<_>>()).await;
     for number in [1, 2] {
-        store.add_checkpoint(&checkpoint(number), &[]).await.unwrap();
+        store.add_checkpoint(&checkpoint(number)).await.unwrap();
     }
     let numbers = async || {
         store

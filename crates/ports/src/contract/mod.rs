@@ -28,15 +28,16 @@ macro_rules! store_contract {
             audit_events_filter_and_page
             sessions_load_back
             stale_entries_are_not_written
-a_receipt_alone_is_as_fresh_as_any_entry
+            a_receipt_alone_is_as_fresh_as_any_entry
             one_of_racing_session_writes_wins
-                receipts_are_kept_once_and_filter_and_page
-                erasing_takes_only_the_chosen_arguments
-                approval_requests_last_until_answered_or_expired
-                a_racing_reader_of_the_log_misses_nothing
-a_checkpoint_is_added_and_counted_once
-what_has_ended_is_swept_and_numbers_go_on
-                sightings_are_merged_and_bounded_for_each_user
+            receipts_are_kept_once_and_filter_and_page
+            erasing_takes_only_the_chosen_arguments
+            approval_requests_last_until_answered_or_expired
+            a_racing_reader_of_the_log_misses_nothing
+            a_checkpoint_is_added_once
+            receipts_are_counted_once
+            what_has_ended_is_swept_and_numbers_go_on
+            sightings_are_merged_and_bounded_for_each_user
         }
     };
     (@cases $run:ident [$(#[$attribute:meta])?] $case:ident $($rest:ident)*) => {

@@ -212,8 +212,9 @@ pub async fn sightings_are_merged_and_bounded_for_each_user(store: &dyn Store) {
         revision: 0,
         at: start + std::time::Duration::from_millis(n as u64),
     };
-    let seen =
-        async |scope| store.seen_tools(&AuditReach { scope: path(scope), since: 0 }).await.unwrap();
+    let seen = async |scope| {
+        store.seen_tools(&AuditReach { scope: path(scope), since: 0 }, None).await.unwrap()
+    };
     let first =
         [("a", "acme"), ("a", "acme"), ("a", "acme/api"), ("b", "acme/api"), ("c", "acme-labs")];
     store.add_sightings(&first.map(|(user, scope)| sighting(user, scope, 0))).await.unwrap();
@@ -229,6 +230,11 @@ pub async fn sightings_are_merged_and_bounded_for_each_user(store: &dyn Store) {
     let all = seen("acme").await;
     assert_eq!((all.len(), all.last().unwrap().reporters), (limits::SIGHTINGS_PER_USER + 1, 1));
     assert_eq!(all[0].definition, flood.last().unwrap().definition);
+    let reach = AuditReach { scope: path("acme"), since: 0 };
+    for tool in [all[0].tool.clone(), "mcp__never__seen".parse().unwrap()] {
+        let count = all.iter().filter(|seen| seen.tool == tool).count();
+        assert_eq!(store.seen_tools(&reach, Some(tool)).await.unwrap().len(), count);
+    }
 }
 
 pub async fn erasing_takes_only_the_chosen_arguments(store: &dyn Store) {
@@ -245,12 +251,14 @@ pub async fn erasing_takes_only_the_chosen_arguments(store: &dyn Store) {
         Receipt { username: "other".parse().unwrap(), ..like() },
         Receipt { at: until, ..like() },
     ];
+    // More than a store would erase in one go.
+    let all = (0..4500).map(|_| like()).chain(all).collect();
     store
         .record(&[Entry { revision: None, receipts: all, ..next(&session(), Mode::Auto) }])
         .await
         .unwrap();
     let (page, reach) =
-        (Page { limit: 9, ..Page::default() }, AuditReach { scope: path("/"), since: 0 });
+        (Page { limit: 9999, ..Page::default() }, AuditReach { scope: path("/"), since: 0 });
     for (username, kept) in [
         (Some(first.username.clone()), [true, true, true, false]),
         (None, [true, false, true, false]),
@@ -259,11 +267,13 @@ pub async fn erasing_takes_only_the_chosen_arguments(store: &dyn Store) {
             plan.erase_arguments(&path("acme"), Some(until), username.clone()).map(drop)
         })
         .await;
+        while store.erase_some().await.unwrap() {}
         let rows = store
             .receipts(&reach, &ReceiptQuery { page, ..ReceiptQuery::default() })
             .await
             .unwrap();
-        assert_eq!(rows.iter().map(|row| row.item.call.is_some()).collect::<Vec<_>>(), kept);
+        let has_calls: Vec<_> = rows.iter().map(|row| row.item.call.is_some()).collect();
+        assert_eq!(has_calls, [kept.as_slice(), &[false; 4500]].concat());
     }
     let history = store
         .audit_events(

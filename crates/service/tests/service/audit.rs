@@ -205,7 +205,7 @@ async fn the_server_does_not_vouch_for_a_checkpoint_that_it_did_not_sign() {
         .unwrap();
     log.cluster
         .store
-        .add_checkpoint(&toolgate_ports::SignedCheckpoint { number: 4, signed, ..head }, &[])
+        .add_checkpoint(&toolgate_ports::SignedCheckpoint { number: 4, signed, ..head })
         .await
         .unwrap();
     log.grow(Access::Ask).await;

@@ -112,22 +112,25 @@ impl Cluster {
             )*};
         }
         relay! {
-                    expect_prepare prepare();
-                    expect_revision revision();
-                    expect_load load();
-                    expect_changes_since changes_since(revision);
-                    expect_commit commit(planned);
-                    expect_record record(entries);
-                    expect_session session(id);
-                    expect_receipts receipts(reach, query);
-                    expect_approval_requests approval_requests(query);
-                    expect_sweep sweep(now, expired);
-        expect_log_end log_end();
-        expect_log_rows log_rows(chain, after, through, most);
-        expect_add_checkpoint add_checkpoint(checkpoint, counts);
-        expect_checkpoints checkpoints(from, most);
-        expect_latest_checkpoint latest_checkpoint(until);
-                }
+            expect_prepare prepare();
+            expect_revision revision();
+            expect_load load();
+            expect_changes_since changes_since(revision);
+            expect_commit commit(planned);
+            expect_record record(entries);
+            expect_session session(id);
+            expect_receipts receipts(reach, query);
+            expect_approval_requests approval_requests(query);
+            expect_sweep sweep(now, expired);
+            expect_log_end log_end();
+            expect_log_rows log_rows(chain, after, through, most);
+            expect_add_checkpoint add_checkpoint(checkpoint);
+            expect_checkpoints checkpoints(from, most);
+            expect_latest_checkpoint latest_checkpoint(until);
+            expect_counted counted();
+            expect_add_counts add_counts(after, through, counts);
+            expect_erase_some erase_some();
+        }
         let mut signer = MockSigner::new();
         signer.expect_sign().returning(|_| Ok("signed".into()));
         let (mut clock, seconds) = (MockClock::new(), self.seconds.clone());

@@ -12,11 +12,11 @@ use super::Size;
 use crate::server::executable;
 
 /// A command, how often it can be repeated, and the file that its output goes to.
-const COMMANDS: [(&str, usize, &str); 27] = [
+const COMMANDS: [(&str, usize, &str); 28] = [
     ("export acme", 3, "acme.toml"),
     ("check --policy acme.toml -- ls", 3, "out"),
-    ("test draft.toml", 3, "out"),
-    ("plan draft.toml", 3, "out"),
+    ("test draft.toml projects", 3, "out"),
+    ("plan draft.toml projects", 3, "out"),
     ("replay draft.toml --days 100", 1, "out"),
     ("report --scope acme --days 100", 1, "out"),
     ("apply --yes draft.toml", 1, "out"),
@@ -32,6 +32,7 @@ const COMMANDS: [(&str, usize, &str); 27] = [
     ("uninstall claude", 1, "out"),
     ("approvals", 3, "out"),
     ("tools", 3, "out"),
+    ("tools register --yes --server seen", 1, "out"),
     ("logout", 1, "out"),
     ("audit export", 1, "audit.jsonl"),
     ("audit verify audit.jsonl", 1, "out"),
@@ -72,8 +73,10 @@ pub async fn run([usual, large]: &[Size; 2]) -> Result<()> {
     for (line, runs, output) in COMMANDS {
         let middle =
             |size| (0..runs).map(|_| time(size, line, output)).collect::<Result<_>>().map(median);
-        let words: Vec<_> =
-            line.split(' ').take(if line.starts_with("audit") { 2 } else { 1 }).collect();
+        let words: Vec<_> = line
+            .split(' ')
+            .take(if line.starts_with("audit") || line.starts_with("tools") { 2 } else { 1 })
+            .collect();
         row(&format!("`{}`", words.join(" ")), [middle(usual)?, middle(large)?]);
     }
     Ok(())

@@ -1,6 +1,7 @@
 //! Everything else that users call, at a usual size and at ten times that.
 
 mod commands;
+mod forms;
 mod requests;
 
 use std::sync::Arc;
@@ -8,11 +9,11 @@ use std::sync::Arc;
 use anyhow::{Context, Result, anyhow};
 use rand::prelude::*;
 use serde_json::json;
-use toolgate_domain::{Holder, Role, RuleId, ScopePath, Settings, Target};
-use toolgate_workload::organisation::Organisation;
+use toolgate_domain::{Holder, Role, RuleId, ScopePath, Settings, Target, limits};
+use toolgate_workload::organisation::{AGENT_TOKEN, Organisation};
 use toolgate_workload::patterns;
 
-use crate::client::{Connection, decision};
+use crate::client::{Connection, decision, post};
 use crate::server::Server;
 
 pub struct Size {
@@ -22,7 +23,8 @@ pub struct Size {
 }
 
 impl Size {
-    /// As many projects, tool rules, patterns and users as `count`, and a hundred times the receipts.
+    /// As many projects, tool rules, patterns and users as `count`, a hundred times the
+    /// receipts, and a tenth as many reported MCP tools and projects with a policy file.
     async fn new(count: usize) -> Result<Self> {
         let (rng, acme): (_, ScopePath) = (&mut StdRng::seed_from_u64(1), "acme".parse()?);
         let mut organisation = Organisation::new(count)?;
@@ -49,6 +51,22 @@ impl Size {
                 .send(&decision(&session, json!(patterns::simple_line(200, rng)), "verdict"))
                 .await?;
         }
+        let tool = |n| json!({ "name": format!("t{n}"), "description": "x".repeat(300), "inputSchema": { "type": "object" } });
+        for tools in (0..count / 10).map(tool).collect::<Vec<_>>().chunks(limits::TOOLS_PER_REPORT)
+        {
+            let route = format!("/v1/sessions/{session}/mcp-tools");
+            connection
+                .send(&post(&route, AGENT_TOKEN, json!({ "server": "seen", "tools": tools }), ""))
+                .await?;
+        }
+        let files = server.folder.path().join("projects");
+        std::fs::create_dir(&files)?;
+        for (n, project) in projects.iter().step_by(10).enumerate() {
+            let text = format!(
+                "scope = \"{project}\"\nkind = \"project\"\n[[rule]]\ncommand = \"own{n}\"\naccess = \"deny\"\n[[test]]\ncommand = \"own{n}\"\nexpect = \"deny\"\n"
+            );
+            std::fs::write(files.join(format!("{n}.toml")), text)?;
+        }
         server.multiply_receipts().await?;
         Ok(Self { server, project: projects.last().context("no projects")?.clone(), session })
     }
@@ -58,5 +76,6 @@ pub async fn run() -> Result<()> {
     let sizes = [Size::new(1000).await?, Size::new(10_000).await?];
     requests::pages(&sizes).await?;
     requests::operations(&sizes).await?;
+    forms::run(&sizes).await?;
     commands::run(&sizes).await
 }

@@ -7,10 +7,12 @@ use anyhow::{Context, Result};
 use serde_json::{Value, json};
 use toolgate_workload::measure::{heading, in_turns, median, micros_since, rounds, row};
 
-use super::Size;
-use crate::client::{Connection, decision, get, graphql, load, session_start};
+use toolgate_workload::organisation::AGENT_TOKEN;
 
-const PAGES: &str = "/activity?days=90 /rules? /patterns? /patterns/edit? /settings? /mcp? /history? /presets? /receipts? \
+use super::Size;
+use crate::client::{Connection, decision, get, graphql, load, post, session_start};
+
+const PAGES: &str = "/activity?days=90 /rules? /patterns? /patterns/edit? /settings? /mcp? /history? /history/review?revision=1 /presets? /presets/review?preset=starter /receipts? \
     /receipts?user=nobody /audit? /audit?actor=nobody /scopes? /scopes?search=p9 /members? /users? /tokens? /approvals?";
 
 /// In order, with `$n` new each round. A line's first id is then `$id`.
@@ -77,7 +79,11 @@ pub async fn operations(sizes: &[Size; 2]) -> Result<()> {
     let lines = || {
         OPERATIONS.trim().lines().map(|line| (line.split(['(', ' ']).next().unwrap_or(line), line))
     };
-    let after_edit = ["A decision just after an edit", "A session start just after an edit"];
+    let after_edit = [
+        "A decision just after an edit",
+        "A session start just after an edit",
+        "A turn, with its bundle",
+    ];
     let n = std::cell::Cell::new(0);
     let round = async |size: &Size| {
         let (mut connection, mut times, mut id) =
@@ -85,10 +91,17 @@ pub async fn operations(sizes: &[Size; 2]) -> Result<()> {
         let n = n.replace(n.get() + 1).to_string();
         let asking =
             json!({ "tool": "mcp__d__t", "arguments": { "n": n }, "request_approval": true });
-        for (name, request) in after_edit
-            .into_iter()
-            .zip([decision(&size.session, asking, "pending"), session_start(&size.project)])
-        {
+        let turn = post(
+            &format!("/v1/sessions/{}/turns", size.session),
+            AGENT_TOKEN,
+            json!({ "bundle": true }),
+            "template",
+        );
+        for (name, request) in after_edit.into_iter().zip([
+            decision(&size.session, asking, "pending"),
+            session_start(&size.project),
+            turn,
+        ]) {
             times.insert(name, load(&size.server.address, 1, &[request]).await?.micros);
         }
         for (name, line) in lines() {
