@@ -242,6 +242,20 @@ fn the_agent_cannot_undo_its_own_enforcement() {
         assert_eq!(laptop.shell("claude", line).decision, "allow", "{line}");
     }
     assert_eq!(laptop.shell("claude", "mv ~/.claude ~/x").decision, "ask");
+    std::fs::create_dir(laptop.home.file("data")).unwrap();
+    for name in ["approval-key", "signing-key.pem", "toolgate.db-wal", "notes"] {
+        std::fs::write(laptop.home.file(&format!("data/{name}")), "").unwrap();
+    }
+    for (line, expected) in [
+        ("cat ~/data/signing-key.pem", "deny"),
+        ("cd ~/data && rm approval-key", "deny"),
+        ("echo >> ~/data/toolgate.db", "deny"),
+        ("cat ~/data/*", "deny"),
+        ("cat ~/data/notes", "allow"),
+        ("ls *.db *.pem signing-key.pem", "allow"),
+    ] {
+        assert_eq!(laptop.shell("claude", line).decision, expected, "{line}");
+    }
     let write = |path| {
         laptop
             .send(

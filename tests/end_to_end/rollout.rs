@@ -233,7 +233,8 @@ fn replay_judges_only_what_was_recorded_and_not_erased() {
     );
     assert_eq!(outcome(&call("make deploy")), "ask/default");
 
-    at.json("erase --yes acme");
+    assert_eq!(at.run_as(&at.server.admin, "erase --yes acme --user nobody").code, 2);
+    assert_eq!(at.json("erase --yes acme")["finished"], true);
     assert_eq!(["judged", "unrecorded"].map(|key| at.json("replay a.toml")[key].take()), [0, 6]);
     assert_eq!(
         column(

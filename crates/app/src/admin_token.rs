@@ -25,7 +25,7 @@ pub struct AdminToken {
     #[arg(long)]
     revoke_others: bool,
 
-    /// Make no token; print a link that signs one browser in to the console at this URL
+    /// Make no token; print a link that signs one browser in to the console at this URL [default: http://127.0.0.1:8484]
     #[arg(long, value_name = "URL", num_args = 0..=1, default_missing_value = "http://127.0.0.1:8484", conflicts_with = "revoke_others", value_parser = crate::serve::origin)]
     link: Option<String>,
 

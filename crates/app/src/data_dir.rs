@@ -16,6 +16,10 @@ pub struct DataDirArgument {
 }
 
 impl DataDirArgument {
+    pub fn is_chosen(&self) -> bool {
+        self.data_dir.is_some()
+    }
+
     pub fn open(&self) -> anyhow::Result<DataDir> {
         DataDir::open(self.data_dir.as_deref())
     }

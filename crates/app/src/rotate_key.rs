@@ -81,6 +81,11 @@ impl RotateKey {
                 "Key {key_id} signs from {from}. Add {} to your backup of the keys.",
                 folder.file(&name).display()
             );
+            if self.leaked {
+                println!(
+                    "The leaked key can still forge the log's past. Save `toolgate audit checkpoint` now."
+                );
+            }
         }
         Ok(std::process::ExitCode::SUCCESS)
     }

@@ -23,7 +23,7 @@ pub struct Serve {
     /// Address and port; port 0 picks a free one
     #[arg(long, env = "TOOLGATE_LISTEN", default_value = "127.0.0.1:8484", value_name = "ADDR")]
     listen: String,
-    /// Where people reach the server, for approval links [default: http://ADDR]
+    /// Where people reach the server, for approval links and sign-in [default: http://ADDR]
     #[arg(long, env = "TOOLGATE_PUBLIC_URL", value_name = "URL", value_parser = origin)]
     public_url: Option<String>,
 
@@ -148,8 +148,9 @@ impl Serve {
                     service.make_sign_in_link(&token.credential.username).await?
                 ),
                 None => format!(
-                    "{}/ (for a sign-in link, run: toolgate admin-token --link)",
-                    config.public_url
+                    "{0}/ (for a sign-in link, run: toolgate admin-token --link {0}{1})",
+                    config.public_url,
+                    self.storage.flags(&data_dir)
                 ),
             };
             // Nobody may be reading.

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, bail, ensure};
+use toolgate_domain::matcher::quote;
 use toolgate_memory::MemoryStore;
 use toolgate_ports::{Store, SystemClock};
 use toolgate_seal::KeySealer;
@@ -89,6 +90,16 @@ impl Storage {
                 "--database must be postgres://USER:PASSWORD@HOST/NAME, sqlite:PATH or memory:"
             ),
         })
+    }
+
+    /// What a command on this host needs in order to find this server's data, without any password.
+    pub fn flags(&self, data_dir: &DataDir) -> String {
+        let folder = data_dir.file("");
+        let folder = self
+            .data_dir
+            .is_chosen()
+            .then(|| format!(" --data-dir {}", quote(&folder.to_string_lossy())));
+        folder.unwrap_or_default() + if self.database.is_some() { " --database URL" } else { "" }
     }
 
     /// For a command that works beside a server, and must not make a database of its own.

@@ -64,6 +64,9 @@ impl Install {
         }
         anyhow::ensure!(hook.is_file(), "there is no hook at {}", hook.display());
         self.change.make(Some(&command))?;
+        if dry_run {
+            return Ok(ExitCode::SUCCESS);
+        }
         if Config::load().is_ok_and(|config| config.agent_token.is_some()) {
             eprintln!("Check it with: toolgate doctor");
         } else {
@@ -71,7 +74,7 @@ impl Install {
                 "{NOTE}The hook refuses every call until you run `toolgate login`.{NOTE:#}"
             );
         }
-        if agent == Agent::Codex && !dry_run {
+        if agent == Agent::Codex {
             anstream::eprintln!("{NOTE}{TRUST_IN_CODEX}{NOTE:#}");
         }
         Ok(ExitCode::SUCCESS)

@@ -154,7 +154,9 @@ fn show(
         text += "\n";
     }
     if *calls_left_out > 0 {
-        text += &format!("The plan is too large to try {calls_left_out} more calls.\n");
+        text += &format!(
+            "The plan is too large to try {calls_left_out} calls in every scope, so more verdicts may change.\n"
+        );
     }
     text += &warning_lines(warnings);
     match changes.len() {

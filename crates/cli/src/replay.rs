@@ -17,7 +17,7 @@ const SHOWN: usize = 25;
 
 #[derive(clap::Args)]
 struct Period {
-    /// Whose calls, with all below it [default: the scope above all the files, else the group chosen at login]
+    /// Whose calls, with all below it [default: the scope above any files given, else the group chosen at login]
     #[arg(long, value_name = "PATH")]
     scope: Option<ScopePath>,
 
@@ -58,6 +58,8 @@ pub struct Report {
 }
 
 /// Erase recorded arguments, and keep their receipts
+///
+/// Exits 1 if some are still left after 100 seconds; the server then finishes by itself.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  toolgate erase acme --user dev --before 2027-03-01T00:00:00Z")]
 pub struct Erase {
@@ -69,7 +71,7 @@ pub struct Erase {
     user: Option<Username>,
 
     /// Only those of earlier calls
-    #[arg(long, value_name = "TIME")]
+    #[arg(long, value_name = "TIME", value_parser = time)]
     before: Option<Timestamp>,
 
     /// Do not ask first
@@ -79,6 +81,10 @@ pub struct Erase {
     /// Print the outcome as JSON
     #[arg(long)]
     json: bool,
+}
+
+fn time(text: &str) -> Result<Timestamp> {
+    text.trim().parse().ok().context("give a time with its zone, such as 2027-03-01T00:00:00Z")
 }
 
 impl Period {
@@ -154,7 +160,10 @@ impl Replay {
             return Ok(ExitCode::SUCCESS);
         };
         say!("Judged: {}, of which {} with a value masked", replay.judged, replay.masked);
-        say!("Not judged, because their arguments were not recorded: {}", replay.unrecorded);
+        say!(
+            "Not judged, because their arguments were not recorded or have been erased: {}",
+            replay.unrecorded
+        );
         if replay.judged == 0 {
             say!(
                 "\nThere is nothing to replay. Turn on record_arguments, and let agents work for a while."
@@ -197,14 +206,15 @@ impl Erase {
             .get("erased_until")
             .and_then(Value::as_str)
             .context("the answer is not Toolgate's")?;
-        let until = visible(until);
-        match outcome.get("finished") {
+        let whose = self.user.map_or(String::new(), |user| format!(" for {user}"));
+        let what =
+            format!("the arguments recorded in {}{whose} before {}", self.scope, visible(until));
+        let is_finished = outcome.get("finished") == Some(&Value::Bool(true));
+        match is_finished {
             _ if self.json => say!("{outcome}"),
-            Some(Value::Bool(true)) => say!("Erased the arguments recorded before {until}."),
-            _ => say!(
-                "The server is still erasing the arguments recorded before {until}, and will finish by itself."
-            ),
+            true => say!("Erased {what}."),
+            false => say!("The server is still erasing {what}, and will finish by itself."),
         }
-        Ok(ExitCode::SUCCESS)
+        Ok(crate::status(is_finished))
     }
 }

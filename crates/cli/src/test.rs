@@ -14,7 +14,7 @@ use crate::{offline, say, status};
 /// Each file's cases are judged under that file and those given for the scopes above it.
 /// Exits 1 if a case fails or there are none, and 2 for a bad policy.
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  toolgate test acme.toml acme-payments.toml")]
+#[command(after_help = "Example:\n  toolgate test policy/")]
 pub struct Test {
     /// Policy files, or folders of them
     #[arg(required = true, value_name = "FILE")]

@@ -78,7 +78,7 @@ impl Report {
             .as_ref()
             .map_or(String::new(), |scope| format!(", withheld by the pin in {scope}"));
         say!(
-            "{style}{status:7}{style:#}  {}  {DIM}{}, seen by {}{}{DIM:#}",
+            "{style}{status:7}{style:#}  {}  {DIM}{}, users who saw it: {}{}{DIM:#}",
             visible(&self.tool_id),
             visible(digest),
             self.reporters,
@@ -112,7 +112,7 @@ impl Tools {
                 (
                     json!(reports),
                     format!(
-                        "{} seen in {scope}; {waiting} to review with `toolgate tools register`.",
+                        "Definitions seen in {scope}: {}. To review with `toolgate tools register`: {waiting}.",
                         reports.len()
                     ),
                 )

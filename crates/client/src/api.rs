@@ -74,22 +74,24 @@ impl Api {
     }
 
     pub fn get<T: DeserializeOwned>(&self, route: &str) -> Result<T> {
-        read(self.fetch(route))
+        read(self.fetch(route)?)
     }
 
     /// The answer as it comes.
     pub fn stream(&self, route: &str) -> Result<impl std::io::BufRead + use<>> {
         Ok(std::io::BufReader::with_capacity(
             64 << 10,
-            accepted(self.fetch(route))?.into_body().into_reader(),
+            self.fetch(route)?.into_body().into_reader(),
         ))
     }
 
-    fn fetch(&self, route: &str) -> Result<Response<Body>, ureq::Error> {
-        self.agent
-            .get(format!("{}{route}", self.url))
-            .header("authorization", format!("Bearer {}", self.token))
-            .call()
+    fn fetch(&self, route: &str) -> Result<Response<Body>> {
+        let request = self.agent.get(format!("{}{route}", self.url));
+        self.accepted(request.header("authorization", format!("Bearer {}", self.token)).call())
+    }
+
+    fn accepted(&self, sent: Result<Response<Body>, ureq::Error>) -> Result<Response<Body>> {
+        successful(sent.map_err(|error| Error::Away(format!("{}: {error}", self.url)))?)
     }
 
     pub fn post<T: DeserializeOwned>(&self, route: &str, body: &impl Serialize) -> Result<T> {
@@ -98,7 +100,7 @@ impl Api {
             .post(format!("{}{route}", self.url))
             .header("authorization", format!("Bearer {}", self.token));
         let body = serde_json::to_vec(body).map_err(|error| Error::Config(error.to_string()))?;
-        read(request.content_type("application/json").send(body))
+        read(self.accepted(request.content_type("application/json").send(body))?)
     }
 
     /// The result of an operation's one field. Top-level errors and a payload's are both refusals.
@@ -130,24 +132,23 @@ fn unexpected(error: serde_json::Error) -> Error {
     Error::Away(format!("the answer is not Toolgate's: {}", visible(&error.to_string())))
 }
 
-fn away(error: ureq::Error) -> Error {
-    Error::Away(error.to_string())
-}
-
 fn whole(response: &mut Response<Body>) -> Result<Vec<u8>> {
-    response.body_mut().with_config().limit(REPLY_BYTES).read_to_vec().map_err(away)
+    response
+        .body_mut()
+        .with_config()
+        .limit(REPLY_BYTES)
+        .read_to_vec()
+        .map_err(|error| Error::Away(error.to_string()))
 }
 
-fn read<T: DeserializeOwned>(sent: Result<Response<Body>, ureq::Error>) -> Result<T> {
-    let mut response = accepted(sent)?;
+fn read<T: DeserializeOwned>(mut response: Response<Body>) -> Result<T> {
     if response.status() == 204 {
         return T::deserialize(Value::Null).map_err(unexpected);
     }
     serde_json::from_slice(&whole(&mut response)?).map_err(unexpected)
 }
 
-fn accepted(sent: Result<Response<Body>, ureq::Error>) -> Result<Response<Body>> {
-    let mut response = sent.map_err(away)?;
+fn successful(mut response: Response<Body>) -> Result<Response<Body>> {
     if response.status().is_success() {
         return Ok(response);
     }

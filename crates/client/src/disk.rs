@@ -1,7 +1,7 @@
 //! Symbolic links and globs, resolved where the files are.
 
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
@@ -41,6 +41,14 @@ impl Disk {
             }
         }
         real
+    }
+
+    /// The folders, among those on the way to any path so far, that hold something of this name.
+    pub fn folders_with(&self, name: &str) -> Vec<PathBuf> {
+        let targets = self.targets.borrow();
+        let folders: BTreeSet<_> =
+            targets.keys().filter_map(|path| Path::new(path).parent()).collect();
+        folders.into_iter().filter(|folder| folder.join(name).exists()).map(Into::into).collect()
     }
 }
 

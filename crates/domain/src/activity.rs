@@ -110,25 +110,30 @@ impl Counted<'_> {
 
 /// Counts of some receipts, in their own scopes.
 #[derive(Default)]
-pub struct Tally(HashMap<(CountKey, Revision), i64>);
+pub struct Tally {
+    counts: HashMap<(CountKey, Revision), i64>,
+    rows: usize,
+}
 
 impl Tally {
-    pub fn len(&self) -> usize {
-        self.0.len()
+    /// About how many counts [`Tally::finish`] will give.
+    pub fn rows(&self) -> usize {
+        self.rows
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
     /// Takes a receipt as its [`LogRow`](crate::LogRow) has it. One that cannot be read is not counted.
     pub fn add(&mut self, record: &str) {
         let Ok(receipt) = serde_json::from_str::<Counted>(record) else { return };
         let (scope, day, outcome) =
             (receipt.scope.into(), day_of(receipt.at), Outcome::of(receipt.verdict, receipt.basis));
-        let revision = receipt.revision;
+        let (revision, scopes) =
+            (receipt.revision, receipt.scope.bytes().filter(|byte| *byte == b'/').count() + 2);
         let subject =
             if outcome == Outcome::Allow { String::new() } else { receipt.subject(outcome) };
-        *self.0.entry((CountKey { scope, day, outcome, subject }, revision)).or_default() += 1;
+        let count =
+            self.counts.entry((CountKey { scope, day, outcome, subject }, revision)).or_default();
+        self.rows += if *count == 0 { scopes } else { 0 };
+        *count += 1;
     }
 
     /// What they add to the counts of their scopes and of each scope above, in order. A scope
@@ -136,7 +141,7 @@ impl Tally {
     pub fn finish(self, world: &World) -> Vec<(CountKey, i64)> {
         let (mut chains, mut counts) =
             (HashMap::<_, Vec<_>>::default(), HashMap::<_, i64>::default());
-        for ((CountKey { scope, day, outcome, subject }, revision), count) in &self.0 {
+        for ((CountKey { scope, day, outcome, subject }, revision), count) in &self.counts {
             let chain =
                 || scope.parse::<ScopePath>().iter().flat_map(|path| world.chain(path)).collect();
             let chain = chains.entry(scope).or_insert_with(chain).iter();

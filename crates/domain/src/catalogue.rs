@@ -91,12 +91,27 @@ pub(crate) fn unknown_tool<'a>(name: &str, known: impl Iterator<Item = Tool<'a>>
     let mut ranked: Vec<_> = known.map(|tool| (likeness(&tool), tool.name)).collect();
     ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
     let nearest: Vec<_> = ranked.iter().take(3).map(|(_, name)| *name).collect();
-    format!("unknown tool {}; the nearest names are {}", quoted(name), nearest.join(", "))
+    // It is likely to be an agent's own name for the tool.
+    let is_far =
+        ranked.first().is_none_or(|(likeness, _)| *likeness < 0.8) && !wanted.starts_with("mcp__");
+    let hint = if is_far {
+        ". Every agent's shell is run_command, and its file tools are read_file and edit_file"
+    } else {
+        ""
+    };
+    format!("unknown tool {}; the nearest names are {}{hint}", quoted(name), nearest.join(", "))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_agents_own_name_for_a_tool_gets_a_hint() {
+        let has_hint =
+            |name| unknown_tool(name, built_in().iter().copied()).contains("agent's shell");
+        assert_eq!(["Bash", "run_comand", "mcp__a__b"].map(has_hint), [true, false, false]);
+    }
 
     #[test]
     fn every_row_is_read_and_names_are_unique() {

@@ -28,6 +28,8 @@ const COMMANDS: [&str; 15] = [
     "toolgate rotate-key",
     "toolgate-hook",
 ];
+/// A server's data folder can be anywhere, but always holds the first of these.
+const SERVER_FILES: [&str; 3] = ["approval-key", "signing-key*.pem", "toolgate.db*"];
 /// Commands that may name a settings file, since they cannot change it.
 const VIEWERS: [&str; 10] = [
     "cat ...",
@@ -77,12 +79,17 @@ pub fn layer(
     };
     let mut rules = Vec::new();
 
+    let data_folders = disk.folders_with(SERVER_FILES[0]).into_iter().flat_map(spellings);
+    let server_files =
+        data_folders.flat_map(|folder| SERVER_FILES.map(|name| format!("{folder}/{name}")));
     let private = [&folders.config, &folders.state, &folders.server_data]
         .into_iter()
         .cloned()
         .flat_map(spellings);
-    // A server's data folder can be anywhere.
-    for spec in private.chain(["admin-token".into()]).filter_map(|path| relevant(Kind::Read, &path))
+    for spec in private
+        .chain(server_files)
+        .chain(["admin-token".into()])
+        .filter_map(|path| relevant(Kind::Read, &path))
     {
         let specs = [PatternSpec { kind: Kind::Write, ..spec.clone() }, spec];
         rules.extend(

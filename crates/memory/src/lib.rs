@@ -71,7 +71,7 @@ impl Store for MemoryStore {
         }
         state.world = planned.world.clone();
         for change in &planned.changes {
-            if let Change::DeleteScope { path } = change {
+            if let Change::CreateScope { path, .. } | Change::DeleteScope { path } = change {
                 state
                     .counts
                     .retain(|key, _| !key.scope.parse().is_ok_and(|scope| path.contains(&scope)));

@@ -25,6 +25,7 @@ set_up: "SELECT set_config('idle_in_transaction_session_timeout', '10s', false),
         set_config('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), false)",
 columns: "SELECT column_name::text, data_type::text FROM information_schema.columns
         WHERE table_schema = current_schema() AND table_name = ? ORDER BY ordinal_position",
+before_restore: &[],
 resume_numbers: &["SELECT setval(pg_get_serial_sequence(name, 'id'), GREATEST(last, 1)) FROM (VALUES
         ('scopes', (SELECT MAX(id) FROM scopes)),
         ('ai_tool_rules', (SELECT MAX(id) FROM ai_tool_rules)),

@@ -66,7 +66,7 @@ pub struct Service {
     failures: DefaultKeyedRateLimiter<IpAddr>,
     /// The number of the latest checkpoint that was seen.
     sealing: tokio::sync::Mutex<i64>,
-    unstored: tokio::sync::Mutex<counting::Unstored>,
+    counter: counting::Counter,
     worlds: WorldCache,
     sessions: quick_cache::sync::Cache<Uuid, Arc<Session>>,
     recorder: Recorder,
@@ -97,7 +97,7 @@ impl Service {
             editing: Default::default(),
             metrics: Default::default(),
             sealing: Default::default(),
-            unstored: Default::default(),
+            counter: Default::default(),
             failures: governor::RateLimiter::keyed(
                 Quota::per_second(limits::FAILED_SIGN_INS_PER_SECOND)
                     .allow_burst(limits::FAILED_SIGN_INS_AT_ONCE),

@@ -2,12 +2,11 @@
 
 use std::time::Duration;
 
-use toolgate_domain::{Chain, Checkpoint, Expired, Timestamp};
+use toolgate_domain::{Chain, Checkpoint, Expired, LogRow, Timestamp};
 use toolgate_ports::{LogEnd, SignedCheckpoint};
 
 use crate::administer::READ_DEADLINE;
 use crate::error::within;
-
 use crate::{Error, Service};
 
 pub(crate) const ROWS_AT_ONCE: usize = 500;
@@ -33,6 +32,18 @@ impl Service {
         Ok(read.and_then(|(it, is_ours)| (is_ours && it.at <= time).then_some(it)))
     }
 
+    /// The first rows above `after`, and the number up to which no others lie.
+    pub(crate) async fn log_page(
+        &self,
+        chain: Chain,
+        after: i64,
+        end: i64,
+    ) -> Result<(Vec<LogRow>, i64), Error> {
+        let rows = self.store.log_rows(chain, after, end, ROWS_AT_ONCE).await?;
+        let through = rows.get(ROWS_AT_ONCE - 1).map_or(end, |last| last.number);
+        Ok((rows, through))
+    }
+
     /// Seals everything that was recorded before this call.
     pub async fn seal(&self) -> Result<(), Error> {
         let mut last_seen = self.sealing.lock().await;
@@ -55,7 +66,7 @@ impl Service {
         if !is_ours {
             tracing::error!(
                 checkpoint = head.number,
-                "no key in the data folder signed the audit log's latest checkpoint"
+                "no key in the data folder signed the audit log's latest checkpoint; if the database was restored, restore its keys too"
             );
             head.unverified = head.number;
             // Anyone may have written it, so it can neither stop sealing nor make receipts expire.
@@ -83,7 +94,7 @@ impl Service {
                 let (rows, through) = self.log_page(chain, link.row, end).await?;
                 // Counted while they are at hand, to save reading them again.
                 if chain == Chain::Receipt {
-                    self.unstored.lock().await.add(link.row, through, &rows);
+                    self.counter.add(link.row, through, &rows);
                 }
                 rows.iter().for_each(|row| link.add(&row.record));
                 link.row = through;

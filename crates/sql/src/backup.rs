@@ -227,8 +227,9 @@ impl SqlStore {
                 "the database is already in use; restore into a new one, before any server starts on it",
             ));
         }
-        for seeded in ["DELETE FROM instance", "DELETE FROM scopes"] {
-            db.execute(seeded, values![]).await?;
+        let seeded = ["DELETE FROM instance", "DELETE FROM scopes"];
+        for sql in db.dialect.before_restore.iter().chain(&seeded) {
+            db.execute(sql, values![]).await?;
         }
         let (mut loading, mut rows) = (Loading::default(), 0);
         loop {

@@ -32,6 +32,8 @@ pub struct Dialect {
     pub set_up: &'static str,
     /// Gives the name and type of each column of the table that is its parameter.
     pub columns: &'static str,
+    /// Readies a connection for loading a whole database.
+    pub before_restore: &'static [&'static str],
     /// After rows are loaded with their ids, makes new ids follow them.
     pub resume_numbers: &'static [&'static str],
     /// How many connections may be open at once. They are apart, so that slow reads cannot keep

@@ -47,16 +47,14 @@ async fn apply(db: &mut Connection, change: &Change) -> Result<()> {
     let (sql, values) = match change {
         Change::PutRule { holder, rule } => return rules::put(db, vec![(holder, rule)]).await,
         Change::DeleteRule { holder, id } => return rules::delete(db, holder, *id).await,
-        Change::CreateScope { path, kind, created_in } => (
-            "INSERT INTO scopes (parent_id, path, kind, created_in)
-             VALUES ((SELECT id FROM scopes WHERE path = ?), ?, ?, ?)",
-            values![
-                path.parent().map(|p| p.to_string()),
-                path.as_str(),
-                kind.as_str(),
-                *created_in
-            ],
-        ),
+        Change::CreateScope { path, kind, created_in } => {
+            // Counts that were on their way when a scope of this name was deleted.
+            activity::forget(db, path).await?;
+            let sql = "INSERT INTO scopes (parent_id, path, kind, created_in)
+                VALUES ((SELECT id FROM scopes WHERE path = ?), ?, ?, ?)";
+            let parent = path.parent().map(|parent| parent.to_string());
+            (sql, values![parent, path.as_str(), kind.as_str(), *created_in])
+        }
         Change::DeleteScope { path } => {
             activity::forget(db, path).await?;
             ("DELETE FROM scopes WHERE path = ?", values![path.as_str()])

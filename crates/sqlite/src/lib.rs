@@ -20,6 +20,8 @@ const DIALECT: Dialect = Dialect {
     // An erased approval request must not linger in a free page.
     set_up: "PRAGMA secure_delete = on",
     columns: "SELECT name, type FROM pragma_table_info(?)",
+    // With the usual 2 MB, the indexes' pages are written out again and again.
+    before_restore: &["PRAGMA cache_size = -131072"],
     resume_numbers: &[
         "DELETE FROM sqlite_sequence",
         // SQLite goes on from this or from the highest id, whichever is greater.

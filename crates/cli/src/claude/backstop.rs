@@ -40,8 +40,8 @@ fn native(rule: &Rule, policy: &Policy, context: &Context) -> Result<Vec<String>
         TOOLS.iter().filter(|it| wanted(it.1)).map(|it| it.0.to_owned()).collect()
     };
     let spec = match &rule.target {
-        _ if rule.expires_at.is_some() => return Err("it expires, and theirs would not"),
-        Target::Arguments { .. } => return Err("they have no rule on named arguments"),
+        _ if rule.expires_at.is_some() => return Err("it expires, and Claude Code's rules do not"),
+        Target::Arguments { .. } => return Err("Claude Code has no rule on named arguments"),
         Target::Server(name) => return Ok(vec![format!("mcp__{name}")]),
         Target::Tool(name) if name.mcp_server().is_some() => return Ok(vec![name.to_string()]),
         Target::Tool(name) => return Ok(theirs(&|ours| ours == name.as_str())),
@@ -59,20 +59,22 @@ fn native(rule: &Rule, policy: &Policy, context: &Context) -> Result<Vec<String>
         policy.judge(&call.split(), context, &Approvals::default()).ruling.verdict == Verdict::Deny
     };
     if !(spec.except.is_empty() || is_one_file && rule.target.example().is_some_and(is_denied)) {
-        return Err("it has exceptions, and theirs cannot");
+        return Err("it has exceptions, and Claude Code's rules cannot");
     }
     match spec.kind {
         _ if text == "*" && !spec.kind.is_path() => {
             Ok(vec![if spec.kind == Kind::Url { "WebFetch" } else { "Bash" }.into()])
         }
         Kind::Command if text.contains(['?', '[', '\'', '"', '\\', '(', ')']) => {
-            Err("its quotes or wildcards mean something else there")
+            Err("its quotes or wildcards mean something else to Claude Code")
         }
         Kind::Command => {
             let words = text.split(' ').filter(|word| *word != "...").collect::<Vec<_>>().join(" ");
             Ok(vec![format!("Bash({words})"), format!("Bash({words} *)")])
         }
-        Kind::Url if text.contains(['/', ':']) => Err("their rules on URLs name only a host"),
+        Kind::Url if text.contains(['/', ':']) => {
+            Err("Claude Code's rules on URLs name only a host")
+        }
         Kind::Url => Ok(vec![format!("WebFetch(domain:{text})")]),
         Kind::Read | Kind::Write => {
             let root = match text {
@@ -99,7 +101,7 @@ impl Backstop {
                     other => drop(left_out.insert(visible(&format!(
                         "{}: {}",
                         rule.target,
-                        other.err().unwrap_or("they have no such tool")
+                        other.err().unwrap_or("Claude Code has no such tool")
                     )))),
                 }
             }

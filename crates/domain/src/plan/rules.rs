@@ -148,8 +148,8 @@ impl Plan {
                 && newly_allowed
                 && policy.tool(name.as_str()).is_none()
             {
-                let fix = "an allow needs the MCP tool to be registered, or to be on its server";
                 let unknown = catalogue::unknown_tool(name.as_str(), policy.tools());
+                let fix = "to allow an MCP tool, register it first, or allow its whole server";
                 return Err(Refusal::UnknownTool(format!("{unknown} ({fix})")));
             }
 

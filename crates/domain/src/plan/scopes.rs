@@ -63,6 +63,9 @@ impl Plan {
     ) -> Result<Timestamp, Refusal> {
         self.world.writable(&self.actor, path)?;
         self.require_loosening(path, || "erasing recorded arguments".into())?;
+        if let Some(name) = username.as_ref().filter(|name| self.world.account(name).is_none()) {
+            return Err(Refusal::Value(format!("there is no user {name}; nothing was erased")));
+        }
         let (reach, until) = (
             self.world.audit_reach(&self.actor, path)?,
             until.unwrap_or(self.now + std::time::Duration::from_millis(1)),

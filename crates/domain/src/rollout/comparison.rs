@@ -93,34 +93,38 @@ impl<'w> Speaker<'w> {
     }
 }
 
-/// A call that stands for a rule, and the highest scopes that have the rule.
+/// A call that stands for a rule.
 struct Probe<'s, 'w> {
     call: Call,
-    is_edited: bool,
+    /// The highest scopes that have the rule.
     starts: Vec<&'s Speaker<'w>>,
+    edited_in: BTreeMap<&'w str, &'s Speaker<'w>>,
 }
 
 pub struct Comparison<'w> {
     worlds: [&'w World; 2],
     now: Timestamp,
     looks: usize,
+    /// Past the limit, an edit is still tried where it was made, so that none goes unseen.
+    is_spent: bool,
     pub shifts: Vec<Shift>,
     pub calls_left_out: usize,
 }
 
 impl<'w> Comparison<'w> {
     pub fn of(worlds: [&'w World; 2], changed: &BTreeSet<&ScopePath>, now: Timestamp) -> Self {
-        let mut comparison = Self { worlds, now, looks: 0, shifts: Vec::new(), calls_left_out: 0 };
+        let mut comparison =
+            Self { worlds, now, looks: 0, is_spent: false, shifts: Vec::new(), calls_left_out: 0 };
         let tops = comparison.speakers(changed);
         let (mut probes, mut differences) = (BTreeMap::new(), BTreeMap::new());
         tops.iter().for_each(|top| comparison.gather(top, &mut probes, &mut differences));
         let mut probes: Vec<_> = probes.into_iter().collect();
-        probes.sort_by_key(|(_, probe)| !probe.is_edited);
-        for (subject, Probe { call, starts, .. }) in probes {
-            if comparison.looks > limits::VERDICTS_PER_PLAN * LOOKS_PER_TRY {
-                comparison.calls_left_out += 1;
-                continue;
-            }
+        probes.sort_by_key(|(_, probe)| probe.edited_in.is_empty());
+        for (subject, Probe { call, starts, edited_in }) in probes {
+            comparison.is_spent = comparison.looks > limits::VERDICTS_PER_PLAN * LOOKS_PER_TRY;
+            comparison.calls_left_out += usize::from(comparison.is_spent);
+            let starts =
+                if comparison.is_spent { edited_in.into_values().collect() } else { starts };
             let (call, mut found) = (call.split(), BTreeMap::new());
             for start in starts {
                 let mut above = start.path.lineage().filter_map(|step| differences.get(step));
@@ -198,11 +202,13 @@ impl<'w> Comparison<'w> {
             edited.iter().flatten().map(|it| (it, true)).chain(standing.map(|it| (it, false)));
         for (target, is_edited) in targets {
             let Some(call) = target.example() else { continue };
-            let new = Probe { call, is_edited, starts: Vec::new() };
+            let new = Probe { call, starts: Vec::new(), edited_in: BTreeMap::new() };
             let probe = probes.entry(visible(&target.to_string())).or_insert(new);
-            probe.is_edited |= is_edited;
             if probe.starts.last().is_none_or(|last| !last.path.contains(speaker.path)) {
                 probe.starts.push(speaker);
+            }
+            if is_edited {
+                probe.edited_in.insert(speaker.path.as_str(), speaker);
             }
         }
         speaker.below.iter().for_each(|below| self.gather(below, probes, differences));
@@ -227,7 +233,9 @@ impl<'w> Comparison<'w> {
         if let Some(outcome) = outcome.filter(|outcome| *outcome != Outcome::default()) {
             found.entry(outcome).or_default().extend(&speaker.scopes);
         }
-        if is_touched || speaker.changed > usize::from(speaker.difference.is_some()) {
+        if !self.is_spent
+            && (is_touched || speaker.changed > usize::from(speaker.difference.is_some()))
+        {
             for below in speaker.below.iter().filter(|below| is_touched || below.changed > 0) {
                 let is_touched =
                     is_touched || below.difference.as_ref().is_some_and(|it| it.bears_on(call));
@@ -266,15 +274,11 @@ impl<'w> Comparison<'w> {
             }
         }
         for (([before, after], on), lists) in shifts {
-            let mut scopes: Vec<_> = lists
-                .iter()
-                .flat_map(|list| list.iter().take(SCOPES_NAMED))
-                .copied()
-                .cloned()
-                .collect();
+            let mut scopes: Vec<_> = lists.iter().copied().flatten().copied().collect();
+            let scope_count = scopes.len();
+            scopes.select_nth_unstable(SCOPES_NAMED.min(scope_count) - 1);
+            let mut scopes: Vec<_> = scopes.into_iter().take(SCOPES_NAMED).cloned().collect();
             scopes.sort();
-            scopes.truncate(SCOPES_NAMED);
-            let scope_count = lists.iter().map(|list| list.len()).sum();
             self.shifts.push(Shift {
                 subject: subject.into(),
                 before,

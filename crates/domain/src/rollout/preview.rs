@@ -28,7 +28,7 @@ pub struct Preview {
     pub fingerprint: Digest,
     pub changes: Vec<Edit>,
     pub verdicts: Vec<Shift>,
-    /// Calls that were not tried, because the limit on the work was reached.
+    /// Calls that were not tried in every scope, because the limit on the work was reached.
     pub calls_left_out: usize,
     pub warnings: Vec<Warning>,
 }

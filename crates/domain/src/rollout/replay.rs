@@ -121,9 +121,13 @@ impl Replayer {
         else {
             replay.unrecorded += 1;
             if was_ask {
+                let running = if details.programs.is_empty() { "" } else { ", running " };
                 replay.asks.add(
-                    visible(&format!("tool {} {}", receipt.tool, details.programs.join(", ")))
-                        .trim_end(),
+                    &visible(&format!(
+                        "tool {}{running}{}",
+                        receipt.tool,
+                        details.programs.join(", ")
+                    )),
                     asks,
                     user,
                     None,

@@ -173,7 +173,7 @@ fn rules_name_only_catalogued_tools_or_restrict_mcp_ones() {
     let misspelt = org.edit("top", |plan| plan.edit_tool_rule(&path(TEAM), "run_comand", &deny));
     assert_refused(misspelt, "nearest names are run_command");
     org.rule("top", TEAM, "mcp__a__b", Deny).unwrap();
-    assert_refused(org.rule("top", TEAM, "mcp__a__b", Allow), "registered");
+    assert_refused(org.rule("top", TEAM, "mcp__a__b", Allow), "register it first");
 }
 
 #[test]

@@ -99,3 +99,23 @@ fn a_plan_finds_what_trying_each_rule_in_each_scope_does() {
     }
     assert!(shifts > 200, "{shifts}");
 }
+
+#[test]
+fn a_plan_past_its_limit_still_tries_each_edit_where_it_is_made() {
+    let (top, own) = (path("a"), Settings { record_arguments: Some(true), ..Settings::default() });
+    let mut plan = Plan::new(&World::default(), Actor::Operator, now());
+    plan.create_scope(&top, ScopeKind::Group).unwrap();
+    for project in (0..4000).map(|n| path(&format!("a/p{n}"))) {
+        plan.create_scope(&project, ScopeKind::Project).unwrap();
+        plan.set_settings(&project, own).unwrap();
+    }
+    let before = plan.finish().unwrap().world;
+    let mut plan = Plan::new(&before, Actor::Operator, now());
+    let allowing = Some(toolgate_domain::ToolApproval::DefaultOff);
+    plan.set_settings(&top, Settings { tool_approval: allowing, ..Settings::default() }).unwrap();
+    let preview = Preview::new(&before, plan.finish().as_ref(), &[], now());
+    let scopes =
+        |tool| preview.verdicts.iter().find(|it| it.subject == tool).map(|it| it.scope_count);
+    assert_eq!(["tool create_issue", "tool web_search"].map(scopes), [Some(4001), Some(1)]);
+    assert!(preview.calls_left_out > 0);
+}

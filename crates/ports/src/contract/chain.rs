@@ -96,6 +96,9 @@ pub async fn receipts_are_counted_once(store: &dyn Store) {
     assert_eq!(store.activity(&path("acme"), yesterday + 2).await.unwrap().top, []);
     super::commit(store, |plan| plan.delete_scope(&path("acme/api"), ScopeKind::Project)).await;
     assert_eq!(store.activity(&path("acme/api"), yesterday).await.unwrap().days, []);
+    assert!(store.add_counts(5, 7, &counts).await.unwrap());
+    super::commit(store, |plan| plan.create_scope(&path("acme/api"), ScopeKind::Project)).await;
+    assert_eq!(store.activity(&path("acme/api"), yesterday).await.unwrap().days, []);
 }
 
 pub async fn what_has_ended_is_swept_and_numbers_go_on(store: &dyn Store) {

@@ -239,6 +239,7 @@ pub async fn sightings_are_merged_and_bounded_for_each_user(store: &dyn Store) {
 
 pub async fn erasing_takes_only_the_chosen_arguments(store: &dyn Store) {
     let make = |plan: &mut toolgate_domain::Plan| {
+        plan.create_user(session().username.as_str(), false)?;
         plan.create_scope(&path("acme"), toolgate_domain::ScopeKind::Group)
     };
     super::commit(store, make).await;
