@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use smallvec::SmallVec;
-use toolgate_matcher::{Lookup, Match, Part, PatternSet};
+use toolgate_matcher::{ArgumentPattern, Lookup, Match, Part};
 use uuid::Uuid;
 
 use crate::resolve::{Subject, stricter};
+use crate::rule_set::Patterns;
 use crate::split::{Crossing, Reading};
 use crate::{
     Access, Approvals, Cause, Context, Layer, Policy, Rule, RuleRef, Ruling, SplitCall, Verdict,
@@ -35,7 +36,7 @@ pub struct Judgement<'a> {
 /// What one layer says before any part is looked at.
 struct Voice<'a> {
     layer: &'a Layer,
-    patterns: Option<&'a PatternSet<Arc<Rule>>>,
+    patterns: Option<&'a Patterns>,
     /// Its rule on the call's named arguments, else its rule on the tool.
     on_call: Option<RuleRef<'a>>,
     /// Its asks and denies on the tools whose work the call could do.
@@ -155,47 +156,71 @@ fn weight(ruling: &Ruling) -> (Verdict, u8) {
 impl<'a> Judge<'a, '_> {
     /// Fills in `voices`, and gives what they say of the call as a whole.
     fn hear_layers(&mut self, call: &SplitCall) -> Findings<'a> {
-        let (subject, context) = (&self.subject, self.context);
-        let crossings = Reading::of(subject.name).map_or(&[][..], Reading::crossings);
+        let crossings = Reading::of(self.subject.name).map_or(&[][..], Reading::crossings);
         let mut findings = Findings::default();
         for layer in self.policy.layers().iter().filter(|layer| !layer.rules.is_empty()) {
-            let arguments = &call.call.arguments;
-            let mut named = Findings::default();
             let patterns = layer.rules.patterns();
-            let test = |pattern: &toolgate_matcher::ArgumentPattern, rule: &Arc<Rule>| {
-                match RuleRef::in_force(layer, rule, context).map(|rule| rule.access) {
-                    Some(Access::Allow)
-                        if subject.can_be_allowed_by(rule) && pattern.allows(arguments) =>
-                    {
-                        Match::Yes
-                    }
-                    Some(Access::Allow) | None => Match::No,
-                    Some(_) => pattern.restricts(arguments),
-                }
+            let mut voice = Voice {
+                layer,
+                patterns,
+                on_call: self.subject.rule_in(layer, self.context),
+                crossing: Vec::new(),
             };
             if let Some(patterns) = patterns.filter(|it| it.has_argument_patterns()) {
-                patterns.on_arguments(subject.lower_case(), arguments, test, |rule, answer| {
-                    named.add(RuleRef::in_force(layer, rule, context), answer)
-                });
+                let named = self.on_named_arguments(layer, patterns, call);
+                voice.on_call = most_specific(named.sure, voice.on_call);
+                findings.add(named.might, Match::Might);
             }
-            let on_call = most_specific(named.sure, subject.rule_in(layer, context));
-            findings.add(on_call, Match::Yes);
-            findings.add(named.might, Match::Might);
-            let mut crossing = Vec::new();
-            for other in if layer.rules.speaks_of_built_in_tools() { crossings } else { &[] } {
-                if let Some(rule) = other
-                    .subject()
-                    .rule_in(layer, context)
-                    .filter(|rule| rule.access > Access::Allow)
-                {
-                    crossing.push((*other, rule));
-                }
+            if voice.on_call.is_some() {
+                findings.add(voice.on_call, Match::Yes);
             }
-            if patterns.is_some() || on_call.is_some() || !crossing.is_empty() {
-                self.voices.push(Voice { layer, patterns, on_call, crossing });
+            if layer.rules.speaks_of_built_in_tools() {
+                voice.crossing = self.crossing_rules(layer, crossings);
+            }
+            if patterns.is_some() || voice.on_call.is_some() || !voice.crossing.is_empty() {
+                self.voices.push(voice);
             }
         }
         findings
+    }
+
+    fn on_named_arguments(
+        &self,
+        layer: &'a Layer,
+        patterns: &'a Patterns,
+        call: &SplitCall,
+    ) -> Findings<'a> {
+        let (arguments, mut named) = (&call.call.arguments, Findings::default());
+        let test = |pattern: &ArgumentPattern, rule: &Arc<Rule>| match RuleRef::in_force(
+            layer,
+            rule,
+            self.context,
+        )
+        .map(|rule| rule.access)
+        {
+            Some(Access::Allow)
+                if self.subject.can_be_allowed_by(rule) && pattern.allows(arguments) =>
+            {
+                Match::Yes
+            }
+            Some(Access::Allow) | None => Match::No,
+            Some(_) => pattern.restricts(arguments),
+        };
+        patterns.on_arguments(self.subject.lower_case(), arguments, test, |rule, answer| {
+            named.add(RuleRef::in_force(layer, rule, self.context), answer)
+        });
+        named
+    }
+
+    fn crossing_rules(
+        &self,
+        layer: &'a Layer,
+        crossings: &[Crossing],
+    ) -> Vec<(Crossing, RuleRef<'a>)> {
+        let rules = crossings
+            .iter()
+            .filter_map(|other| Some((*other, other.subject().rule_in(layer, self.context)?)));
+        rules.filter(|(_, rule)| rule.access > Access::Allow).collect()
     }
 
     /// `needs_allow` is false for what a command runs in turn, which only restrictions bind.

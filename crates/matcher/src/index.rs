@@ -28,6 +28,7 @@ enum Portion {
 }
 
 impl Key {
+    #[inline(always)]
     fn new(portion: Portion, text: &[u8]) -> Self {
         static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::default);
         let mut hasher = HASHER.build_hasher();
@@ -35,6 +36,7 @@ impl Key {
         Self(hasher.finish() ^ portion as u64)
     }
 
+    #[inline]
     pub fn word(text: &str) -> Self {
         Self::new(Portion::Whole, text.as_bytes())
     }

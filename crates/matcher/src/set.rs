@@ -12,7 +12,7 @@ use crate::argument::{self, ArgumentPattern, Found};
 use crate::command::CommandIndex;
 use crate::index::{Index, Keys, Numbers};
 use crate::part::Subject;
-use crate::path::PathIndex;
+use crate::path::{PathIndex, PlainPaths};
 use crate::pattern::{Cover, Net};
 use crate::{Kind, Match, Part, Pattern};
 
@@ -23,6 +23,7 @@ pub struct Lookup<'p> {
     /// For a command that no allow covers, and for one that one does.
     restricting: [OnceCell<Keys>; 2],
     paths: OnceCell<Keys>,
+    plain_operands: OnceCell<Option<PlainPaths<'p>>>,
 }
 
 impl<'p> Lookup<'p> {
@@ -33,6 +34,7 @@ impl<'p> Lookup<'p> {
             allowing: OnceCell::new(),
             restricting: [OnceCell::new(), OnceCell::new()],
             paths: OnceCell::new(),
+            plain_operands: OnceCell::new(),
         }
     }
 }
@@ -193,6 +195,7 @@ impl<T> PatternSet<T> {
     }
 
     /// The value of the first `wanted` pattern that allows the part.
+    #[inline]
     pub fn allowing(&self, lookup: &Lookup, wanted: impl Fn(&T) -> bool) -> Option<&T> {
         let (Lookup { part, allowing: known, .. }, mut numbers) = (lookup, Numbers::new());
         match &part.subject {
@@ -228,6 +231,7 @@ impl<T> PatternSet<T> {
 
     /// Hands `take` the values of the `wanted` patterns that restrict the part, and if any might,
     /// of at least one that might. See [`Pattern::restricts`].
+    #[inline]
     pub fn restricting<'s>(
         &'s self,
         lookup: &Lookup,
@@ -249,12 +253,22 @@ impl<T> PatternSet<T> {
                     if is_data { covered_keys } else { uncovered_keys },
                     &mut found,
                 );
-                let operands = || command.operands().iter().map(|operand| &operand.path);
+                let mut find_in = |index: &'s PathIndex| match lookup
+                    .plain_operands
+                    .get_or_init(|| command.plain_operands())
+                {
+                    Some(paths) => index.find_plain(paths, &lookup.paths, &mut found),
+                    None => index.find(
+                        command.operands().iter().map(|operand| &operand.path),
+                        &lookup.paths,
+                        &mut found,
+                    ),
+                };
                 if !self.reads.is_empty() {
-                    self.reads.find(operands(), &lookup.paths, &mut found);
+                    find_in(&self.reads);
                 }
                 if !covered && !self.writes.is_empty() {
-                    self.writes.find(operands(), &lookup.paths, &mut found);
+                    find_in(&self.writes);
                 }
             }
             Subject::File { kind: Kind::Read, path, .. } => {

@@ -91,6 +91,7 @@ impl CommandIndex {
         }
     }
 
+    #[inline]
     fn find_in<'s>(
         &'s self,
         command: &Command,

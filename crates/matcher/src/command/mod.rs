@@ -15,7 +15,7 @@ pub use narrow::Narrow;
 
 use crate::holds::Holds;
 use crate::part::{Part, Subject};
-use crate::path::{Bases, FilePath, Operand, Place};
+use crate::path::{Bases, FilePath, Operand, Place, PlainPaths};
 use crate::shell::{Reader, Word};
 
 #[derive(Debug)]
@@ -105,31 +105,52 @@ impl Command {
         })
     }
 
+    /// Each word that could name a file, with whether it is an argument, and each text inside one that could.
+    fn each_operand<'c>(&'c self, mut visit: impl FnMut(&'c str, Option<(&'c Word, bool)>)) {
+        let mut options_ended = false;
+        for (at, word) in self.values().enumerate() {
+            let is_option = word.text.starts_with('-') && !options_ended;
+            options_ended |= word.text == "--";
+            if !is_option
+                && !["/dev/null", "/dev/stdout", "/dev/stderr"].contains(&word.text.as_str())
+            {
+                visit(&word.text, Some((word, at < self.arguments().len())));
+            }
+            attached_texts(&word.text, is_option).into_iter().for_each(|text| visit(text, None));
+        }
+    }
+
     /// The files that its words could name.
     pub fn operands(&self) -> &[Operand] {
         self.operands.get_or_init(|| {
-            let mut operands = Vec::with_capacity(self.arguments().len());
-            let mut options_ended = false;
-            let arguments = self.arguments().len();
-            for (at, word) in self.values().enumerate() {
-                let is_option = word.text.starts_with('-') && !options_ended;
-                options_ended |= word.text == "--";
-                if !is_option
-                    && !["/dev/null", "/dev/stdout", "/dev/stderr"].contains(&word.text.as_str())
-                {
-                    let path = FilePath::of_word(word, &self.bases, &self.place);
-                    operands.push(Operand {
-                        path,
-                        is_whole_word: at < arguments && word.alternatives.is_empty(),
-                    });
-                }
-                for text in attached_texts(&word.text, is_option) {
-                    let path = FilePath::of_attached_text(text, &self.bases, &self.place);
-                    operands.push(Operand { path, is_whole_word: false });
-                }
-            }
+            let (bases, place, mut operands) =
+                (&self.bases, &self.place, Vec::with_capacity(self.arguments().len()));
+            self.each_operand(|text, word| {
+                operands.push(match word {
+                    Some((word, is_argument)) => Operand {
+                        path: FilePath::of_word(word, bases, place),
+                        is_whole_word: is_argument && word.alternatives.is_empty(),
+                    },
+                    None => Operand {
+                        path: FilePath::of_attached_text(text, bases, place),
+                        is_whole_word: false,
+                    },
+                })
+            });
             operands
         })
+    }
+
+    /// If every operand lies plainly below one working directory in the workspace: that, and their
+    /// texts. Most commands' do, and match no pattern, so their paths need never be made.
+    pub fn plain_operands(&self) -> Option<PlainPaths<'_>> {
+        let mut plain = PlainPaths::below(&self.bases, &self.place);
+        self.each_operand(|text, _| {
+            if plain.as_mut().is_some_and(|plain| !plain.add(text)) {
+                plain = None;
+            }
+        });
+        plain
     }
 }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::ops::Bound;
 
 use super::pattern::{Start, could_hold};
-use super::{FilePath, Location, PathPattern, Spelling, is_blank};
+use super::{FilePath, Location, PathPattern, PlainPaths, Spelling, is_blank};
 use crate::glob::{self, Glob};
 use crate::index::{Index, Keys};
 use crate::set::Candidates;
@@ -80,6 +80,12 @@ impl PathIndex {
         found.may_be(if path.is_wholly_unknown() { &self.all } else { &[] });
         found.may_be(if path.place.home().is_none() { &self.from_home } else { &[] });
         self.find(std::iter::once(path), known, found);
+    }
+
+    #[inline]
+    pub fn find_plain(&self, paths: &PlainPaths, known: &OnceCell<Keys>, found: &mut Candidates) {
+        let segments = |visit: &mut dyn FnMut(&str)| paths.each_segment(visit);
+        self.whole.find_words(segments, known, &[], &mut found.named);
     }
 
     pub fn find<'s, 'p>(

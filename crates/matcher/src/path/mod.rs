@@ -3,10 +3,12 @@
 mod index;
 mod pattern;
 mod place;
+mod plain;
 
 pub use index::PathIndex;
 pub use pattern::{PathPattern, Reach, Start};
 pub use place::{Bases, Files, Place};
+pub use plain::PlainPaths;
 
 use crate::glob::{self, EXPANSION};
 use crate::holds::Holds;

@@ -201,6 +201,10 @@ impl Bases {
         self.0.iter()
     }
 
+    pub fn only(&self) -> Option<&Location> {
+        if let [only] = &*self.0 { Some(only) } else { None }
+    }
+
     pub fn union(&self, other: &Self) -> Self {
         if Rc::ptr_eq(&self.0, &other.0) {
             self.clone()
