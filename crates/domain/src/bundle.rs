@@ -71,8 +71,10 @@ fn lines(rules: &RuleSet) -> String {
 
 fn read_lines(lines: &str, keeps: impl Fn(&str) -> bool) -> Result<RuleSet, Invalid> {
     let (mut rules, mut template) = (Vec::new(), None);
-    for line in lines.split_terminator('\n') {
-        let tab = line.bytes().position(|byte| byte == b'\t');
+    let mut start = 0;
+    for end in memchr::memchr_iter(b'\n', lines.as_bytes()) {
+        let line = lines.get(std::mem::replace(&mut start, end + 1)..end).unwrap_or_default();
+        let tab = memchr::memchr(b'\t', line.as_bytes());
         match tab.and_then(|at| line.get(..at).zip(line.get(at + 1..))).unwrap_or(("", line)) {
             (TEMPLATE, json) => template = Some(json),
             (label, _) if !keeps(label) => {}
@@ -81,6 +83,9 @@ fn read_lines(lines: &str, keeps: impl Fn(&str) -> bool) -> Result<RuleSet, Inva
                 None => from_json(rest)?,
             }),
         }
+    }
+    if start < lines.len() {
+        return Err(Invalid("the rule bundle ends inside a line".into()));
     }
     Ok(rules.into_iter().collect())
 }

@@ -40,11 +40,17 @@ impl Policy {
 }
 
 impl<'p> ToolOverview<'p> {
-    /// On `background` this is the verdict, since nobody can be asked.
-    pub fn access_on(&self, surface: Surface) -> Access {
-        let (policy, context) = (self.policy, Context::new(surface, Mode::Build, self.now));
-        let rule = policy.deciding_rule(&self.subject, &context, policy.layers().len());
-        shown_access(surface, rule, || policy.conclude(&self.subject, rule, &context).verdict)
+    /// On `web`, `local` and `background`. The last is the verdict, since nobody can be asked.
+    pub fn accesses(&self) -> [Access; 3] {
+        let (policy, subject) = (self.policy, &self.subject);
+        let contexts = [Surface::Web, Surface::Local, Surface::Background]
+            .map(|surface| Context::new(surface, Mode::Build, self.now));
+        let mut rules =
+            policy.deciding_rules(subject, contexts.each_ref(), policy.layers().len()).into_iter();
+        contexts.map(|context| {
+            let rule = rules.next().flatten();
+            shown_access(context.surface, rule, || policy.conclude(subject, rule, &context).verdict)
+        })
     }
 
     pub fn on(&self, surface: Surface) -> SurfaceOverview<'p> {

@@ -149,16 +149,20 @@ impl<'a> Subject<'a> {
     /// What one layer says of the tool as a whole: any deny, else its most specific rule.
     #[inline]
     pub fn rule_in<'p>(&self, layer: &'p Layer, context: &Context) -> Option<RuleRef<'p>> {
-        if self.is_passed_over_by(&layer.rules) {
-            None
-        } else {
-            self.most_specific_in(layer, context)
-        }
+        let rules =
+            (!self.is_passed_over_by(&layer.rules)).then(|| self.rules_in(layer.rules.index()))?;
+        self.most_specific_of(rules, layer, context)
     }
 
-    fn most_specific_in<'p>(&self, layer: &'p Layer, context: &Context) -> Option<RuleRef<'p>> {
+    #[inline]
+    fn most_specific_of<'p>(
+        &self,
+        rules: [&'p [Arc<Rule>]; 3],
+        layer: &'p Layer,
+        context: &Context,
+    ) -> Option<RuleRef<'p>> {
         let mut speaks = None;
-        for rules in self.rules_in(layer.rules.index()) {
+        for rules in rules {
             let mut strictest = None;
             for found in rules.iter().filter_map(|rule| RuleRef::in_force(layer, rule, context)) {
                 match found.access {
@@ -208,12 +212,27 @@ impl Policy {
         context: &Context,
         depth: usize,
     ) -> Option<RuleRef<'_>> {
-        let mut strictest = None;
-        for layer in self.layers().iter().take(depth) {
-            match subject.rule_in(layer, context) {
-                Some(rule) if rule.access == Access::Deny => return Some(rule),
-                Some(rule) => strictest = stricter(strictest, Some(rule)),
-                None => {}
+        let [rule] = self.deciding_rules(subject, [context], depth);
+        rule
+    }
+
+    /// The same in each of some contexts, with one look at each layer.
+    #[inline]
+    pub(crate) fn deciding_rules<const N: usize>(
+        &self,
+        subject: &Subject,
+        contexts: [&Context; N],
+        depth: usize,
+    ) -> [Option<RuleRef<'_>>; N] {
+        let mut strictest = [None; N];
+        let layers = self.layers().iter().take(depth);
+        for layer in layers.filter(|layer| !subject.is_passed_over_by(&layer.rules)) {
+            let rules = subject.rules_in(layer.rules.index());
+            for (strictest, context) in strictest.iter_mut().zip(contexts) {
+                *strictest = stricter(*strictest, subject.most_specific_of(rules, layer, context));
+            }
+            if strictest.iter().all(|rule| rule.is_some_and(|rule| rule.access == Access::Deny)) {
+                break;
             }
         }
         strictest

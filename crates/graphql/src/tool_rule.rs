@@ -86,8 +86,7 @@ impl AiToolRule {
     }
 
     pub fn new(policy: &Arc<Policy>, overview: ToolOverview, now: Timestamp) -> Self {
-        let [web, local, background] = [Surface::Web, Surface::Local, Surface::Background]
-            .map(|surface| overview.access_on(surface));
+        let [web, local, background] = overview.accesses();
         let tool = overview.tool;
         Self {
             id: tool.name.into(),
