@@ -13,8 +13,8 @@ use crate::{Part, Pattern};
 impl Pattern {
     /// A few words for [`Sieve::keeps`]: the kind, and literal text that a match must hold.
     pub fn label(&self) -> String {
-        let (compiled, longest);
-        compiled = self.compiled_net();
+        let longest;
+        let compiled = self.compiled_net();
         let fresh = compiled.is_none().then(|| self.net(&self.spec().text).ok()).flatten();
         let words = match compiled.or(fresh.as_ref()) {
             Some(Net::Command(broad)) => match broad.program() {

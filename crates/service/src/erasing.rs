@@ -27,7 +27,7 @@ impl Service {
     }
 
     /// Says whether nothing is left to erase.
-    pub async fn go_on_erasing(&self) -> Result<bool, Error> {
+    pub(crate) async fn go_on_erasing(&self) -> Result<bool, Error> {
         let started = Instant::now();
         while within(READ_DEADLINE, self.store.erase_some()).await? {
             if started.elapsed() > WAIT {

@@ -4,6 +4,7 @@ use toolgate_domain::{Activity, CountKey, ScopePath};
 
 use crate::Result;
 use crate::connection::{Connection, Required, Row, values};
+use crate::log::IN_SUBTREE;
 
 pub async fn counted(db: &mut Connection) -> Result<i64> {
     db.integer("SELECT COALESCE(MAX(last_receipt), 0) FROM counted").await
@@ -77,7 +78,7 @@ pub async fn read(db: &mut Connection, scope: &ScopePath, from_day: i64) -> Resu
 pub async fn forget(db: &mut Connection, scope: &ScopePath) -> Result<()> {
     let (low, high) = scope.descendant_bounds();
     db.execute(
-        "DELETE FROM receipt_counts WHERE scope = ? OR (scope > ? AND scope < ?)",
+        &format!("DELETE FROM receipt_counts WHERE {IN_SUBTREE}"),
         values![scope.as_str(), low, high],
     )
     .await

@@ -59,7 +59,7 @@ pub struct Search {
 
 /// With more rows than this in a subtree, its newest are found sooner by walking back through the table.
 const SORTED_ROWS: i64 = 20_000;
-const IN_SUBTREE: &str = "(scope = ? OR (scope > ? AND scope < ?))";
+pub const IN_SUBTREE: &str = "(scope = ? OR (scope > ? AND scope < ?))";
 /// The same, in a form for which no planner uses the index.
 const SCANNED_SUBTREE: &str = "(scope || '' = ? OR (scope || '' > ? AND scope || '' < ?))";
 

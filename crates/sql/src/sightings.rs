@@ -6,6 +6,7 @@ use toolgate_domain::{AuditReach, Definition, SeenTool, Sighting, ToolName, limi
 
 use crate::Result;
 use crate::connection::{Connection, Required, Row, values};
+use crate::log::IN_SUBTREE;
 
 pub async fn add(mut db: Connection, sightings: &[Sighting]) -> Result<()> {
     for Sighting { username, scope, tool, definition, revision, at } in sightings {
@@ -35,7 +36,7 @@ pub async fn seen(
 ) -> Result<Vec<SeenTool>> {
     let sql = format!(
         "SELECT tool, MAX(definition), digest, COUNT(DISTINCT username), MAX(seen_at) FROM mcp_sightings
-        WHERE {} AND revision >= ? AND (scope = ? OR (scope > ? AND scope < ?))
+        WHERE {} AND revision >= ? AND {IN_SUBTREE}
         GROUP BY tool, digest ORDER BY 5 DESC LIMIT ?",
         if tool.is_some() { "tool = ?" } else { "tool <> ?" }
     );
